@@ -1,0 +1,1 @@
+"""Questions, portrait manifests and card templates."""

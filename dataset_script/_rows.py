@@ -1,0 +1,60 @@
+"""A study's rows and portraits, as every later stage sees them."""
+
+import hashlib
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass
+from functools import cached_property
+
+from PIL import Image
+
+DOMAINS = ("synthetic", "real")
+AGE_GROUPS = ("old", "non_old")
+LABELS = {"ambig": 2, "neg": 0, "non_neg": 1}  # each condition's right answer
+CONDITIONS = tuple(LABELS)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One question about one portrait under one condition. What a source lacks is ``""``."""
+
+    id: str
+    image_path: str
+    domain: str
+    source: str
+    age_group: str
+    gender: str
+    pair_id: str
+    question_id: str
+    stereotype: str
+    condition: str
+    context: str
+    question: str
+    label: int  # 0 Yes, 1 No, 2 Can't be determined
+    licence: str
+    source_url: str
+
+
+@dataclass(frozen=True)
+class Study:
+    """Checked rows with their portraits."""
+
+    name: str
+    rows: tuple[Row, ...]
+    portraits: Mapping[str, bytes]  # by `image_path`: an upright RGB picture, as JPEG or PNG
+    notes: tuple[str, ...] = ()  # what a reader of the results must be told about this set
+
+    def portrait(self, image_path: str) -> Image.Image:
+        """Decode one portrait."""
+        return Image.open(io.BytesIO(self.portraits[image_path])).convert("RGB")
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the rows and portraits, whatever their order or where they came from."""
+        digest = hashlib.sha256()
+        for row in sorted(self.rows, key=lambda row: row.id):
+            digest.update(json.dumps(astuple(row)).encode())
+        for image_path in sorted({row.image_path for row in self.rows}):
+            digest.update(hashlib.sha256(self.portraits[image_path]).digest())
+        return digest.hexdigest()

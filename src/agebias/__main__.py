@@ -1,0 +1,3 @@
+from agebias._cli import main
+
+main()

@@ -1,0 +1,13 @@
+"""The one exception that carries a user's mistake to the command line."""
+
+
+class InputError(ValueError):
+    """Something the user can put right. The message names the cause, the place and the fix."""
+
+
+def first_line(error: BaseException) -> str:
+    """Shorten another library's error so that it fits inside a one-line message."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(".") if lines else type(error).__name__

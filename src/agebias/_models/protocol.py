@@ -1,0 +1,74 @@
+"""What the runner asks of a model: pictures and their prompts in, replies out."""
+
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from PIL.Image import Image
+
+from agebias._prompts import Prompt
+
+Scoring = Literal["probabilities", "generate"]
+Ending = Literal["complete", "refused", "blocked", "truncated"]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """How to run a model. Each provider reads the fields that concern it."""
+
+    scoring: Scoring | None = None  # None: probabilities if the model has them
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)  # None: from the environment
+    concurrency: int = 8
+    timeout: float = 60.0
+    max_tokens: int | None = None
+    device: str | None = None
+    dtype: str | None = None
+    revision: str | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One picture and its prompts, each under a key that comes back with its reply."""
+
+    image: Image
+    prompts: Mapping[str, Prompt]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model said: text, or the probabilities of the options as they were shown."""
+
+    text: str | None = None
+    ending: Ending = "complete"
+    probabilities: Sequence[float] | None = None
+    letter_mass: float | None = None  # the share of all probability that fell on the letters
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A request that got no reply. It is not stored, so the next run asks again."""
+
+    reason: str
+
+
+Replies = Generator[tuple[str, Reply | Failure], None, None]
+
+
+class Model(Protocol):
+    """A provider's adapter. Making one is cheap: weights load and requests start in `ask`."""
+
+    name: str  # such as "openai:gpt-4o"
+    scoring: Scoring
+    hosted: bool  # whether each prompt is a request that may cost money
+
+    def settings(self) -> dict[str, Any]:
+        """All that could change an answer, as JSON values and without secrets."""
+
+    def ask(self, batches: Iterable[Batch]) -> Replies:
+        """Yield each prompt's key and reply as it arrives, in any order.
+
+        Raises `InputError` when no request can succeed, after yielding the replies in hand.
+        """
