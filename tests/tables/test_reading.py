@@ -1,0 +1,116 @@
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agebias import InputError
+from agebias._tables import canonical, read_table, write_csv
+
+COLUMNS = ["age_group", "label"]
+RECORDS = [{"age_group": "old", "label": 2}, {"age_group": "né", "label": None}]
+CLEAN = {"age_group": ["old", "né"], "label": ["2", ""]}
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "rows"),
+    [
+        ("age_group,label\nold,2\nné,\n", "utf-8", [2, 3]),
+        ("Age Group;LABEL\r\nold;2\r\nné;\r\n", "utf-8-sig", [2, 3]),
+        ("AgeGroup\tlabel\nold\t2\nné\t\n", "utf-16", [2, 3]),
+        ("age_group,label\rold,2\rné", "utf-16-be", [2, 3]),
+        ("sep=;\nage_group;label;\nold;2;\nné;;\n", "cp1252", [3, 4]),
+        ('A, long, title, here\n\n age_group , label\n old , "2"\n,\n\nné\xa0,\n', "utf-8", [4, 7]),
+        (",age_group,label\n0,old,2\n,age_group,label\n1,né,\n", "utf-8", [2, 4]),
+        (json.dumps(RECORDS, indent=1), "utf-8", [1, 2]),
+        (json.dumps({"model": "m", "data": RECORDS}), "utf-8", [1, 2]),
+        (json.dumps(CLEAN), "utf-8", [1, 2]),
+        (pd.DataFrame(RECORDS).to_json(), "utf-8", [1, 2]),
+        ('{"age_group": "old", "label": 2.0}\r\n\r\n{"Age Group": " né"}', "utf-16", [1, 3]),
+    ],
+)
+def test_saved_text_reads_like_a_clean_file(tmp_path, text, encoding, rows):
+    path = tmp_path / "table.txt"
+    path.write_bytes(text.encode(encoding))
+    table = read_table(path, COLUMNS)
+    assert table.to_dict("list") == CLEAN
+    assert table.index.tolist() == rows
+
+
+def test_parquet_reads_like_a_clean_file(tmp_path):
+    pd.DataFrame(RECORDS).set_index("age_group").to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet", COLUMNS).to_dict("list") == CLEAN
+
+
+def test_the_table_is_found_on_a_later_sheet_and_below_empty_rows(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"about": ["a study"]}).to_excel(book, sheet_name="Notes")
+        pd.DataFrame(RECORDS).to_excel(book, sheet_name="Data", startrow=2, startcol=1, index=False)
+    table = read_table(tmp_path / "t.xlsx", COLUMNS)
+    assert table.to_dict("list") == CLEAN
+    assert table.index.tolist() == [4, 5]
+
+
+def test_a_second_sheet_of_rows_is_not_dropped_in_silence(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for name in ("synthetic", "real"):
+            pd.DataFrame(RECORDS).to_excel(book, sheet_name=name)
+    with pytest.raises(InputError, match="'synthetic' and 'real'"):
+        read_table(tmp_path / "t.xlsx", COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"age_group,label\n", "empty"),
+        (b"age_group,other\nold,1\n", "missing column label. The header has: age_group, other"),
+        (b"age_group,label,Label\nold,1,2\n", "two different columns are named label"),
+        (b"age_group,label\nold,1\nold,0,5\n", "row 3 has more cells"),
+        (b"age_group,label\n" + b"old,1\n" * 70 + b"old,0,5,6\n", "row 72 has more cells"),
+        (b'age_group,label\nold,1\n"old,1\n', "row 3 opens a quotation mark"),
+        (b'{"label": 1}\n{"label": \n', "line 2 is not valid JSON"),
+        (b'[{"label": 1}, 3]', "row 2 is not an object"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "not a text file"),
+        (b"PAR1 cut short", "Can't read"),
+        (b"PK\x03\x04 cut short", "Can't read"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
+    (tmp_path / "bad.csv").write_bytes(content)
+    with pytest.raises(InputError, match=message) as raised:
+        read_table(tmp_path / "bad.csv", COLUMNS)
+    assert "bad.csv" in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "word"),
+    [
+        ("age_group", " Non Old", "non_old"),
+        ("stereotype", "young", "non_old"),
+        ("condition", "NonNeg", "non_neg"),
+        ("gender", "F", "female"),
+        ("domain", "Real", "real"),
+        ("condition", "disambig", None),
+        ("age_group", "", None),
+    ],
+)
+def test_spellings_map_to_the_words_of_the_study(column, value, word):
+    assert canonical(column, value) == word
+
+
+def test_formulas_are_written_as_text_and_numbers_as_numbers():
+    frame = pd.DataFrame({"reply": ["=1+1", "\t@x", "fine"], "label": [-1, 0, 2]})
+    assert write_csv(frame) == '"reply","label"\n"\'=1+1",-1\n"\'\t@x",0\n"fine",2\n'
+
+
+@given(st.lists(st.text("'=+-@\t\r\n\",; aé", max_size=6), min_size=1, max_size=8))
+def test_written_text_reads_back(tmp_path_factory, replies):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(write_csv(pd.DataFrame({"reply": replies, "label": -1})).encode())
+    table = read_table(path, ["reply", "label"])
+    assert table.to_dict("list") == {
+        "reply": [reply.strip() for reply in replies],
+        "label": ["-1"] * len(replies),
+    }
