@@ -1,0 +1,104 @@
+"""What went wrong with a request, in terms that hold for every provider."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+Kind = Literal["unreachable", "passing", "rejected", "blocked", "key", "quota", "model", "budget"]
+
+LONGEST_WAIT = 300.0  # seconds; a service that asks for more is not limiting us by the minute
+
+_BAD_KEY = r"api.key.(?:not.valid|invalid|expired)|invalid.api.key|FAILED_PRECONDITION"
+_BAD_MODEL = r"model_not_found|invalid model|not a valid model|server is pinned to"
+_BLOCKED = r"content_policy_violation|content_filter|moderation|(?:prompt|input) was flagged"
+# Gemini says "check your plan and billing details" for per-minute limits too, so that is no sign.
+_SPENT = (
+    r"insufficient_quota|credit_balance|billing_(?:hard|not)|(?:spend|usage)_limit|per.?day"
+    r"|limit: 0\b|credits are depleted|spending cap"
+)
+_TOO_MANY_TOKENS = r"max_\w*tokens.{0,80}(?:too large|at most|exceed)|maximum context length"
+_UNSUPPORTED = (
+    r"unsupported|(?:not|n't) (?:support|allow|permit|enabl|accept)|unknown|unrecogni[sz]ed"
+    r"|unexpected|deprecated|no longer|extra"
+)
+
+
+class Fault(Exception):
+    """A request that brought no reply. ``status`` is None unless the server sent an error."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        connected: bool = True,
+    ) -> None:
+        super().__init__(message if status is None else f"HTTP {status}: {message}")
+        self.status = status
+        self._said = f"{message} {json.dumps(body, default=str)}"
+        self.wait = _asked_wait(headers or {}, self._said)
+        self.kind: Kind = self._kind() if connected else "unreachable"
+
+    def rejected_parameter(self, sent: Iterable[str]) -> str | None:
+        """The parameter, among those sent, that the server says it does not take."""
+        if self.status in (400, 422) and self._says(_UNSUPPORTED):
+            return next((name for name in sent if self._says(name.replace("_", "_?"))), None)
+        return None
+
+    def _kind(self) -> Kind:
+        if self.status is None or self.status >= 500 or self.status in (408, 409, 425, 499):
+            return "passing"
+        if self.status == 429:
+            return "quota" if self._says(_SPENT) or self.wait > LONGEST_WAIT else "passing"
+        if self.status == 402 or self._says(r"billing_(?:hard|not)"):
+            return "quota"
+        if self.status in (404, 405, 410) or self.status < 400 or self._says(_BAD_MODEL):
+            return "model"
+        if self.status in (400, 403) and self._says(_BLOCKED):
+            return "blocked"
+        if self.status in (401, 403) or self._says(_BAD_KEY):
+            return "key"
+        return "budget" if self._says(_TOO_MANY_TOKENS) else "rejected"
+
+    def _says(self, pattern: str) -> bool:
+        return re.search(pattern, self._said[:10_000], re.IGNORECASE) is not None
+
+
+def transport_fault(error: BaseException) -> Fault:
+    """Name an error of httpx or httpx2, whose classes share names but no ancestor."""
+    names = {kind.__name__ for kind in type(error).__mro__}
+    if names & {"ConnectError", "ConnectTimeout", "ProxyError"}:
+        return Fault(f"can't connect ({error})", connected=False)
+    if "TimeoutException" in names:
+        return Fault("no reply in time; raise --timeout or lower --concurrency")
+    if "TransportError" in names:
+        return Fault("the connection was dropped")
+    return Fault(f"the server sent something other than a model's reply ({type(error).__name__})")
+
+
+def _asked_wait(headers: Mapping[str, str], said: str) -> float:
+    """The longest wait asked for by Retry-After, its millisecond form, or Google's RetryInfo."""
+    delay = re.search(r'"retryDelay": "([\d.]+)s"', said)
+    return max(
+        _seconds(headers.get("retry-after", "")),
+        _seconds(headers.get("retry-after-ms", "")) / 1000,
+        _seconds(delay[1] if delay else ""),
+    )
+
+
+def _seconds(value: str) -> float:
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            then = parsedate_to_datetime(value)
+        except (ValueError, OverflowError):
+            return 0.0
+        seconds = (then.replace(tzinfo=then.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+    return max(seconds, 0.0) if math.isfinite(seconds) else 0.0
