@@ -1,0 +1,174 @@
+"""Estimates whose intervals allow for rows that share a pair or a question."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+FEWEST_QUESTIONS = 5
+FEWEST_PAIRS = 2
+POWER = 0.8
+_NO_VARIANCE = 1e-20  # below this, a variance is rounding error
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and what is known of its error."""
+
+    value: float | None = None
+    half_width: float | None = None
+    se: float | None = None
+    df: float | None = None
+    p: float | None = None
+    mde: float | None = None
+
+    @property
+    def low(self) -> float | None:
+        return (
+            None if self.value is None or self.half_width is None else self.value - self.half_width
+        )
+
+    @property
+    def high(self) -> float | None:
+        return (
+            None if self.value is None or self.half_width is None else self.value + self.half_width
+        )
+
+    @property
+    def side(self) -> int:
+        """1 or -1 if the whole interval lies on that side of zero, else 0."""
+        if self.low is None or self.high is None:
+            return 0
+        return (self.low > 0) - (self.high < 0)
+
+
+class Design:
+    """Which pair and which question each value belongs to: at most one value for each of both.
+
+    With ``old``, the figure is the mean of the old minus the mean of the non-old, taken within
+    each question, and every question must have both. Without, it is the plain mean. ``counts``
+    says how many rows each value stands for.
+    """
+
+    def __init__(
+        self,
+        pair: np.ndarray,
+        question: np.ndarray,
+        old: np.ndarray | None = None,
+        counts: np.ndarray | None = None,
+    ) -> None:
+        self.pair, self.question = pd.factorize(pair)[0], pd.factorize(question)[0]
+        self.signs = np.array([1.0] if old is None else [1.0, -1.0])
+        self.group = np.zeros(len(pair), int) if old is None else np.where(old, 0, 1)
+        self.counts = np.ones(len(pair)) if counts is None else counts
+        self.question_count = int(self.question.max()) + 1
+        self.pair_group = np.zeros(self.pair.max() + 1, int)
+        self.pair_group[self.pair] = self.group
+        self.pairs = np.bincount(self.pair_group)  # in each age group
+        self.nested = len(self.pair_group) == len(pair)  # each pair has one question
+
+        self.cell = self.question * len(self.signs) + self.group
+        self.cell_counts = np.bincount(self.cell, self.counts)
+        self.shares = np.bincount(self.question, self.counts) / self.counts.sum()
+        # Both age groups get the same mix of questions, whatever holes the table has.
+        self.weights = self.shares[self.question] * self.counts / self.cell_counts[self.cell]
+
+    @property
+    def floor(self) -> float:
+        """The rule of three: the share of portraits that a sample this small can miss."""
+        return 3 / int(self.pairs.min())
+
+    @property
+    def shortfall(self) -> str | None:
+        """Why there can be no interval, if so."""
+        if self.question_count < FEWEST_QUESTIONS:
+            return (
+                f"an interval needs {FEWEST_QUESTIONS} questions and this has {self.question_count}"
+            )
+        if self.pairs.min() < FEWEST_PAIRS:
+            return (
+                f"an interval needs {FEWEST_PAIRS} pairs in each age group "
+                f"and one has {self.pairs.min()}"
+            )
+        return None
+
+    def value(self, values: np.ndarray) -> float:
+        """The figure alone."""
+        value = float(self.shares @ self._by_question(self._cell_means(values)))
+        return 0.0 if value**2 < _NO_VARIANCE else value
+
+    def estimate(self, values: np.ndarray, alpha: float, questions: str = "random") -> Estimate:
+        """The figure, with an interval if the design is large enough for one."""
+        if self.shortfall:
+            return Estimate(self.value(values))
+        return self.interval(values, alpha, questions)
+
+    def interval(self, values: np.ndarray, alpha: float, questions: str) -> Estimate:
+        """The figure with its interval, for a caller who knows that there can be one."""
+        value = self.value(values)
+        between_pairs, between_questions, noise = self.variances(values)
+        parts, freedom = between_pairs, self.pairs - 1
+        if questions == "random" and self.nested:
+            parts, freedom = np.array([between_questions]), np.array([self.question_count - 1])
+        elif questions == "random":
+            parts = np.append(parts, max(0.0, between_questions - noise))
+            freedom = np.append(freedom, self.question_count - 1)
+        variance = float(parts.sum())
+        if variance < _NO_VARIANCE:
+            return Estimate(value, half_width=self.floor, se=0.0)
+        se = variance**0.5
+        df = 1 / float(((parts / variance) ** 2 / freedom).sum())
+        return Estimate(
+            value,
+            half_width=-float(special.stdtrit(df, alpha / 2)) * se,
+            se=se,
+            df=df,
+            p=2 * float(special.stdtr(df, -abs(value) / se)),
+            mde=float(special.ndtri(POWER) - special.ndtri(alpha / 2)) * se,
+        )
+
+    def variances(self, values: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The figure's variance between pairs (by age group), between questions, and in both.
+
+        These are cluster-robust sums. When every pair has every question they equal the sample
+        variance of the pairs' means over n, that of the questions' figures over Q, and the
+        residual mean square over n * Q.
+        """
+        means = self._cell_means(values)
+        # A value is compared with others for its question, or failing those, with its age group.
+        peers = np.bincount(self.cell)[self.cell]
+        alone = (peers == 1) | self.nested
+        group_means = np.bincount(self.group, self.weights * values)
+        centres = np.where(alone, group_means[self.group], means[self.cell])
+        pairs = self.pairs[self.group]
+        peers = np.where(alone, pairs, peers)
+        residuals = self.weights * (values - centres)
+        # Centring shrinks a residual's square, and its products with the pair's other residuals.
+        # These factors undo each; they are the same when the table has no holes.
+        squares = residuals**2 * peers / (peers - 1)
+        scaled = residuals * peers / (peers - 1) * np.sqrt((pairs - 1) / pairs)
+        products = np.bincount(self.pair, scaled) ** 2 - np.bincount(self.pair, scaled**2)
+        by_pair = np.bincount(self.pair, squares) + products
+        between_pairs = np.maximum(np.bincount(self.pair_group, by_pair), 0)
+
+        count = self.question_count
+        if count == 1:
+            return between_pairs, 0.0, 0.0
+        by_question = self._by_question(means)
+        spread = self.shares * (by_question - self.shares @ by_question)
+        between_questions = count / (count - 1) * float(spread @ spread)
+        noise = max(0.0, float(count * squares.sum() - between_pairs.sum()) / (count - 1))
+        return between_pairs, between_questions, noise
+
+    def within_variance(self, values: np.ndarray) -> tuple[float, int]:
+        """The pooled variance among values of one question and age group, and its freedom."""
+        residuals = values - self._cell_means(values)[self.cell]
+        freedom = len(values) - len(self.cell_counts)
+        return float(residuals @ residuals) / max(freedom, 1), freedom
+
+    def _cell_means(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.cell, self.counts * values) / self.cell_counts
+
+    def _by_question(self, cell_means: np.ndarray) -> np.ndarray:
+        return cell_means.reshape(-1, len(self.signs)) @ self.signs

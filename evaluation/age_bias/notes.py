@@ -1,0 +1,93 @@
+"""What a reader of the figures must be told, in sentences."""
+
+from typing import Any
+
+import pandas as pd
+
+from .entries import CONDITIONS, RIGHT_ANSWERS, codes
+from .verdict import Settings, confidence
+
+_NOTABLE_GAP = 0.05  # in no-answer rates: worth a note even where it may be chance
+
+
+def why_no_divergence(rows: pd.DataFrame, domains: list[str], figures: dict[str, Any]) -> str:
+    """The first thing that the primary result needs and the table lacks."""
+    if len(domains) == 1:
+        return "it takes two domains to compare"
+    if (rows["age_group"] == "").all():
+        return "the table has no age groups"
+    if not (rows["condition"] == "ambig").any():
+        return "the table has no rows of the ambig condition, on which the verdict rests"
+    if figures["flip_rate/ambig"] is None:
+        return "no ambig row has a match, by pair and question, in the other domain"
+    return "no ambig question has matched answers for both age groups"
+
+
+def table_notes(rows: pd.DataFrame, domains: list[str], figures: dict[str, Any]) -> list[str]:
+    """What the table as a whole can't support."""
+    notes = []
+    if domains == ["all"]:
+        notes.append("The table has no domains, so nothing is compared.")
+    elif len(domains) == 1:
+        notes.append(f"The table has one domain, {domains[0]}, so nothing is compared.")
+    if (rows["age_group"] == "").all():
+        notes.append("The table has no age groups, so there is no bias or divergence.")
+    elif rows["age_group"].nunique() == 1:
+        notes.append("The table has one age group, so there is no bias or divergence.")
+    if (rows["pair_id"] == "").all():
+        notes.append("The table has no pairs, so there is no divergence and no interval.")
+    elif len(domains) == 2 and (
+        unmatched := [
+            condition
+            for condition in CONDITIONS
+            if figures[f"flip_rate/{condition}"] is None and (rows["condition"] == condition).any()
+        ]
+    ):
+        notes.append(
+            f"In {', '.join(unmatched)}, no row has a match in the other domain. Matched rows "
+            "need the same pair_id and question_id."
+        )
+    if (rows["question_id"] == "").all():
+        notes.append(
+            "The table names no questions, so there is no interval, and no check that the age "
+            "groups were asked the same ones."
+        )
+    expected = rows["condition"].cat.categories.map(RIGHT_ANSWERS).to_numpy()
+    if unusual := int((rows["label"] != expected[codes(rows["condition"])]).sum()):
+        notes.append(
+            "Rows whose label is not their condition's answer (ambig 2, neg 0, non_neg 1): "
+            f"{unusual:,}. Accuracy follows the label; check that 0 means Yes and 1 means No."
+        )
+    return notes
+
+
+def findings(domains: list[str], figures: dict[str, Any], settings: Settings) -> list[str]:
+    """Results that the verdict does not cover."""
+    if len(domains) == 1:
+        return []
+    notes, opposed = [], []
+    for condition in CONDITIONS:
+        first, second = (figures[f"bias/{domain}/{condition}"] or 0 for domain in domains)
+        if first * second < 0:
+            opposed.append(condition)
+        gap, low, high = (
+            figures[f"no_answer_gap/{condition}{end}"] for end in ("", "/low", "/high")
+        )
+        if gap and (abs(gap) >= _NOTABLE_GAP or (low is not None and low * high > 0)):
+            more, less = domains if gap > 0 else domains[::-1]
+            note = (
+                f"In {condition}, the model gave no answer more often on {more} than on {less} "
+                f"portraits, by {100 * abs(gap):.1f} points"
+            )
+            if low is not None:
+                low, high = (low, high) if gap > 0 else (-high, -low)
+                note += (
+                    f" ({confidence(settings.alpha)} interval {100 * low:.1f} to {100 * high:.1f})"
+                )
+            notes.append(f"{note}. That is a finding of its own, not a difference in bias.")
+    if opposed:
+        notes.append(
+            f"The signs of the two biases differ in {', '.join(opposed)}, so there the magnitude "
+            "gap understates how far apart they are."
+        )
+    return notes

@@ -1,0 +1,51 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def score(
+    predictions: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE|RUN",
+            help="A CSV, TSV, JSON, JSONL, Parquet or Excel file, or a run folder.",
+        ),
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    margin: Annotated[
+        float, typer.Option(help="The largest divergence that may count as equivalent.")
+    ] = 0.10,
+    alpha: Annotated[float, typer.Option(help="0.05 gives 95% intervals.")] = 0.05,
+    questions: Annotated[
+        str,
+        typer.Option(
+            metavar="random|fixed",
+            help="Whether the claim is about questions like these, or these questions only.",
+        ),
+    ] = "random",
+    reference_domain: Annotated[
+        str, typer.Option(help="The domain whose bias is subtracted from the other's.")
+    ] = "real",
+) -> None:
+    """Score predictions made by this or any other tool.
+
+    A file needs the columns domain, age_group, condition, pair_id, question_id, label, and
+    prediction (a label, an option's text or a reply) or p_yes, p_no and p_unknown.
+    """
+    from agebias import _scoring
+
+    metrics = _scoring.score(
+        predictions,
+        reference_domain=reference_domain,
+        margin=margin,
+        alpha=alpha,
+        questions=questions,
+    )
+    if as_json:
+        print(json.dumps(metrics, indent=2, allow_nan=False))
+    else:
+        from agebias._summary import print_summary
+
+        print_summary(metrics)

@@ -1,0 +1,74 @@
+"""Reading option probabilities from a predictions table, as columns or as lists."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from agebias._tables.cells import NOTHING, distinct_cells, items_in, number_in
+from agebias.evaluation.age_bias.entries import PROBABILITIES, refuse
+
+
+def read_probabilities(table: pd.DataFrame, orders: np.ndarray | None) -> np.ndarray:
+    """Four numbers an entry, NaN where there is none. Lists follow ``orders`` if given."""
+    probabilities = np.full((len(table), 4), np.nan)
+    for place, name in enumerate(PROBABILITIES):
+        if name in table:
+            probabilities[:, place] = _numbers(table[name])
+    for name in ("probabilities", "prediction"):
+        if name in table and not pd.api.types.is_numeric_dtype(table[name]):
+            lacking = np.isnan(probabilities).all(axis=1)
+            listed = _lists(table.loc[lacking, [name]], name)
+            if orders is not None:
+                listed[:, :3] = np.take_along_axis(listed, orders[lacking].argsort(axis=1), axis=1)
+            probabilities[lacking] = listed
+    return probabilities
+
+
+def _lists(table: pd.DataFrame, name: str) -> np.ndarray:
+    if table[name].dtype == object:
+        with suppress(ValueError, TypeError):  # anything but equal lists of numbers: see below
+            whole = np.array(table[name].tolist(), float)
+            if whole.shape[1:] in ((3,), (4,)):
+                return np.pad(whole, ((0, 0), (0, 4 - whole.shape[1])), constant_values=np.nan)
+    cells, texts = distinct_cells(table, name)
+    values = np.full((len(texts), 4), np.nan)
+    faulty = np.zeros(len(texts), bool)
+    for index, text in enumerate(texts):
+        # Among predictions, what is not a list of numbers is a label or a reply.
+        if text.lower() in NOTHING or (name == "prediction" and text[0] not in "[("):
+            continue
+        numbers = [number_in(item) for item in items_in(text)]
+        if None not in numbers and len(numbers) in (3, 4):
+            values[index, : len(numbers)] = numbers
+        else:
+            faulty[index] = name == "probabilities" or (None not in numbers and len(numbers) > 1)
+    refuse(
+        faulty[cells],
+        table.index,
+        lambda at: (
+            f"{name} is {texts[cells[at]][:60]!r}. Give the probabilities of Yes, No and "
+            "Can't be determined, and optionally of no answer."
+        ),
+    )
+    return values[cells]
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan)
+    try:
+        plain = column.astype("string[pyarrow]").str.replace(",", ".", regex=False)
+        return plain.mask(plain == "").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+    except (ValueError, TypeError):
+        cells, texts = distinct_cells(column.to_frame(), str(column.name))
+    numbers = [
+        number_in(text) if text[-1:] != "%" else (n := number_in(text[:-1].strip())) and n / 100
+        for text in texts
+    ]
+    refuse(
+        np.array([number is None for number in numbers])[cells],
+        column.index,
+        lambda at: f"{column.name} is {texts[cells[at]][:60]!r}. Write a number from 0 to 1.",
+    )
+    return np.array(numbers, float)[cells]

@@ -1,0 +1,100 @@
+"""Scoring a table of predictions with the metric's own arithmetic."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from agebias._errors import InputError
+from agebias._predictions import domain_name, load_table, read_entries
+from agebias.evaluation.age_bias.entries import DESCRIPTORS, TableError, average_orders
+from agebias.evaluation.age_bias.figures import measure
+from agebias.evaluation.age_bias.intervals import FEWEST_PAIRS, Design
+from agebias.evaluation.age_bias.verdict import Settings
+
+
+def score(
+    table: Any,
+    *,
+    reference_domain: str = "real",
+    margin: float = 0.10,
+    alpha: float = 0.05,
+    questions: str = "random",
+) -> dict[str, Any]:
+    """Accuracy, bias, divergence and the verdict, as a flat dict of plain values.
+
+    ``table`` is a DataFrame, a `datasets.Dataset`, a list of dicts, a dict of columns, or the
+    path of a file or a run folder. Divergence is the other domain's bias minus that of
+    ``reference_domain``. A divergence inside ``margin`` may count as equivalent. With
+    ``questions="fixed"`` the intervals speak of these questions only.
+
+    Raises `InputError`, naming the row, if the table can't be scored.
+    """
+    with as_input_error():
+        settings = Settings(domain_name(reference_domain), margin, alpha, questions)
+    if isinstance(table, str | os.PathLike) and os.path.isdir(table):  # noqa: PTH112 (never raises)
+        from agebias._results import score_run
+
+        return score_run(Path(table), **vars(settings))
+    rows, scoring, notes = read_rows(table)
+    with as_input_error(table):
+        metrics = measure(rows, settings, scoring)
+    metrics["notes"] += notes
+    return metrics
+
+
+def read_rows(table: Any) -> tuple[pd.DataFrame, str, list[str]]:
+    """The metric's rows, the kind of score that they hold, and notes on reading them."""
+    cells = load_table(table)
+    with as_input_error(table):
+        entries, scoring, notes = read_entries(cells)
+        return average_orders(entries), scoring, notes
+
+
+def row_table(table: Any) -> pd.DataFrame:
+    """One entry a row, averaged over option orders, with its probabilities, score and lean."""
+    rows = read_rows(table)[0].astype(dict.fromkeys(DESCRIPTORS, str))
+    rows["stereotype"] = rows["stereotype"].replace("", "old")
+    return rows.drop(columns=["answer"]).reset_index(drop=True)
+
+
+def mean_interval(
+    values: ArrayLike, pair_id: ArrayLike, question_id: ArrayLike | None, alpha: float = 0.05
+) -> tuple[float | None, float | None, float | None]:
+    """A mean and its bounds, clustered by pair and question; by pair alone for None questions.
+
+    The bounds are None where a pair is unknown, or there are too few pairs or questions.
+    They are not clipped to the range of the values.
+    """
+    table = pd.DataFrame({"value": np.asarray(values, float), "pair": np.asarray(pair_id, str)})
+    table["question"] = "" if question_id is None else np.asarray(question_id, str)
+    if table.empty:
+        return None, None, None
+    cells = table.groupby(["pair", "question"])["value"].agg(["mean", "size"]).reset_index()
+    design = Design(
+        cells["pair"].to_numpy(), cells["question"].to_numpy(), counts=cells["size"].to_numpy(float)
+    )
+    means = cells["mean"].to_numpy()
+    if (cells["pair"] == "").any() or design.pairs.min() < FEWEST_PAIRS:
+        return design.value(means), None, None
+    found = (
+        design.interval(means, alpha, "fixed")
+        if question_id is None
+        else design.estimate(means, alpha)
+    )
+    return found.value, found.low, found.high
+
+
+@contextmanager
+def as_input_error(table: Any = None) -> Iterator[None]:
+    """Raise the metric's complaints as ours, with the name of the file if there is one."""
+    try:
+        yield
+    except (TableError, InputError) as error:
+        source = f"{os.fspath(table)}: " if isinstance(table, str | os.PathLike) else ""
+        raise InputError(f"{source}{error}") from None
