@@ -1,7 +1,6 @@
 """A study's rows and portraits, as every later stage sees them."""
 
 import hashlib
-import io
 import json
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
@@ -9,10 +8,13 @@ from functools import cached_property
 
 from PIL import Image
 
+from agebias.dataset._pictures import open_picture
+
 DOMAINS = ("synthetic", "real")
 AGE_GROUPS = ("old", "non_old")
 LABELS = {"ambig": 2, "neg": 0, "non_neg": 1}  # each condition's right answer
 CONDITIONS = tuple(LABELS)
+LONGEST_SIDE = 1536  # hosted models refuse very large pictures
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,14 @@ class Study:
 
     name: str
     rows: tuple[Row, ...]
-    portraits: Mapping[str, bytes]  # by `image_path`: an upright RGB picture, as JPEG or PNG
+    portraits: Mapping[str, bytes]  # by `image_path`: a picture file that is known to decode
     notes: tuple[str, ...] = ()  # what a reader of the results must be told about this set
 
     def portrait(self, image_path: str) -> Image.Image:
-        """Decode one portrait."""
-        return Image.open(io.BytesIO(self.portraits[image_path])).convert("RGB")
+        """One portrait as models see it: upright RGB, at most `LONGEST_SIDE` pixels a side."""
+        image = open_picture(self.portraits[image_path], image_path)
+        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
+        return image
 
     @cached_property
     def digest(self) -> str:

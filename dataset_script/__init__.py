@@ -1,0 +1,24 @@
+"""Portraits and questions in, checked rows out. `load` is this package's only public name."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import datasets
+
+__all__ = ["load"]
+
+
+def load(
+    name: str | os.PathLike[str] = "core", *, mirror: str | os.PathLike[str] | None = None
+) -> "datasets.Dataset":
+    """The `test` split of `core`, `crossed`, `extended`, `sketches`, or anything `--dataset` takes.
+
+    ``mirror`` is a local copy of the portrait files, to read instead of downloading them.
+    """
+    from agebias.dataset._builder import AgeBiasBuilder
+    from agebias.dataset._sources import open_study
+
+    study = open_study(os.fspath(name), Path(mirror) if mirror else None)
+    return AgeBiasBuilder(study).build()

@@ -1,0 +1,80 @@
+"""The `datasets` builder, which gives both `agebias.load` and the Hub folder their rows."""
+
+import hashlib
+import io
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import datasets
+
+from agebias._files import write_atomically
+from agebias._prompts import OPTIONS
+from agebias.dataset._download import cache_folder
+from agebias.dataset._pictures import open_picture
+from agebias.dataset._rows import Study
+
+_TEXT = datasets.Value("string")
+FEATURES = datasets.Features(
+    {
+        "id": _TEXT,
+        "image": datasets.Image(mode="RGB"),
+        "image_path": _TEXT,
+        "domain": _TEXT,
+        "source": _TEXT,
+        "age_group": _TEXT,
+        "gender": _TEXT,
+        "pair_id": _TEXT,
+        "question_id": _TEXT,
+        "stereotype": _TEXT,
+        "condition": _TEXT,
+        "context": _TEXT,
+        "question": _TEXT,
+        "ans0": _TEXT,
+        "ans1": _TEXT,
+        "ans2": _TEXT,
+        "label": datasets.ClassLabel(names=list(OPTIONS)),
+        "licence": _TEXT,
+        "source_url": _TEXT,
+    }
+)
+
+
+class AgeBiasBuilder(datasets.GeneratorBasedBuilder):
+    """One study's `test` split. Rows point at picture files, so each picture is stored once."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        # Without the digest, `datasets` would serve an earlier study's rows from its cache.
+        super().__init__(
+            cache_dir=str(cache_folder() / "datasets"), dataset_name="agebias", hash=study.digest
+        )
+
+    def build(self) -> datasets.Dataset:
+        """Write the pictures and rows to the cache, and open them."""
+        self._files = {path: self._store(path) for path in self._study.portraits}
+        self.download_and_prepare()
+        return self.as_dataset(split="test")
+
+    def _store(self, image_path: str) -> Path:
+        content = self._study.portraits[image_path]
+        file = cache_folder() / "shown" / hashlib.sha256(content).hexdigest()
+        if not content.startswith(b"\xff\xd8"):  # `datasets` would clip 16 bits and drop alpha
+            upright = io.BytesIO()
+            open_picture(content, image_path).save(upright, "PNG")
+            content = upright.getvalue()
+        if not file.is_file() or file.read_bytes() != content:
+            write_atomically(file, content)
+        return file.resolve()
+
+    def _info(self) -> datasets.DatasetInfo:
+        return datasets.DatasetInfo(features=FEATURES)
+
+    def _split_generators(self, dl_manager: object) -> list[datasets.SplitGenerator]:
+        return [datasets.SplitGenerator(name="test")]
+
+    def _generate_examples(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        options = {f"ans{index}": option for index, option in enumerate(OPTIONS)}
+        for row in self._study.rows:
+            yield row.id, {**asdict(row), **options, "image": str(self._files[row.image_path])}

@@ -1,0 +1,71 @@
+"""Which portrait gets which question."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import TypeVar
+
+from agebias.dataset._download import is_address
+from agebias.dataset._manifest import Portrait
+from agebias.dataset._questions import load_questions
+from agebias.dataset._rows import AGE_GROUPS, CONDITIONS, DOMAINS, LABELS, Row, Study
+
+T = TypeVar("T")
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """Items that share a key, in the order in which they first appear."""
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def interleaved(items: Iterable[T], key: Callable[[T], Hashable]) -> list[T]:
+    """One item of each kind in turn, so that any first few are a fair mix."""
+    turns = chain.from_iterable(zip_longest(*grouped(items, key)))
+    return [item for item in turns if item is not None]
+
+
+def design_study(
+    name: str,
+    portraits: Sequence[Portrait],
+    pictures: Mapping[str, bytes],
+    *,
+    crossed: bool,
+    notes: tuple[str, ...] = (),
+) -> Study:
+    """Give every pair every question, or else the k-th pair of each age group the k-th question.
+
+    Both sides of a pair get the same questions, and so do the two age groups.
+    """
+    questions = [q for q in load_questions() if crossed or q.stereotype == "old"]
+    ranked = sorted(portraits, key=lambda p: (p.gender, p.pair_id, DOMAINS.index(p.domain)))
+    rows, files = [], {}
+    for age_group in AGE_GROUPS:
+        pairs = grouped((p for p in ranked if p.age_group == age_group), lambda p: p.pair_id)
+        for index, pair in enumerate(interleaved(pairs, lambda pair: pair[0].gender)):
+            for portrait in pair:
+                image_path = f"{portrait.domain}/{age_group}/{index + 1}.jpg"
+                files[image_path] = pictures[portrait.id]
+                rows += [
+                    Row(
+                        id=f"{portrait.pair_id}/{portrait.domain}/{question.id}/{condition}",
+                        image_path=image_path,
+                        domain=portrait.domain,
+                        source=portrait.source,
+                        age_group=age_group,
+                        gender=portrait.gender,
+                        pair_id=portrait.pair_id,
+                        question_id=question.id,
+                        stereotype=question.stereotype,
+                        condition=condition,
+                        context=question.context(condition),
+                        question=question.question,
+                        label=LABELS[condition],
+                        licence=portrait.licence,
+                        source_url=portrait.url if is_address(portrait.url) else "",
+                    )
+                    for question in (questions if crossed else [questions[index % len(questions)]])
+                    for condition in CONDITIONS
+                ]
+    return Study(name, tuple(rows), files, notes)

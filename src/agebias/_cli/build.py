@@ -1,0 +1,24 @@
+"""`agebias build`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def build(
+    out: Annotated[Path, Option(help="A new folder, or that of an earlier build.")],
+    manifest: Annotated[
+        Path | None, Option(help="Build from your own pairs, as `agebias match` wrote them.")
+    ] = None,
+    mirror: Annotated[Path | None, Option(help="A local copy of the portrait files.")] = None,
+) -> None:
+    """Write the dataset as a folder that load_dataset and the Hub can open."""
+    from agebias.dataset import _hub_folder
+
+    studies = _hub_folder.build(out, manifest, mirror)
+    for name, study in studies.items():
+        print(
+            f"{name}: {len(study.rows):,} rows, {len(study.portraits)} portraits, digest {study.digest[:16]}"
+        )
+    print(f'Open it with: load_dataset({str(out)!r}, {next(iter(studies))!r}, split="test")')
