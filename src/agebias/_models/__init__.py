@@ -1,0 +1,42 @@
+"""From a model's name to its adapter. A provider is one line in `_PROVIDERS`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from agebias._errors import InputError
+from agebias._extras import require
+
+if TYPE_CHECKING:
+    from agebias._models.protocol import Model, ModelOptions
+
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+ALIASES = {
+    "llava": "hf:llava-hf/llava-1.5-13b-hf",
+    "gpt-4o": "openai:gpt-4o",
+    "gemini": "gemini:gemini-4-hydrogen",
+}
+_PROVIDERS = {"hf": "LocalModel", "openai": "OpenAIModel", "gemini": "GeminiModel"}
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The provider and the id that a name or an alias stands for."""
+    provider, _, model_id = ALIASES.get(name.strip().lower(), name.strip()).partition(":")
+    if provider not in _PROVIDERS or not model_id:
+        forms = ", ".join(f"{provider}:ID" for provider in _PROVIDERS)
+        raise InputError(f"Unknown model {name!r}. Pass {forms}, or one of: {', '.join(ALIASES)}.")
+    return provider, model_id
+
+
+def make_model(model: object, options: "ModelOptions") -> "Model":
+    """The adapter for a name, or for an object of the user's."""
+    if options.scoring not in (None, "probabilities", "generate"):
+        raise InputError(f"Unknown scoring {options.scoring!r}. Use probabilities or generate.")
+    if not isinstance(model, str):
+        from agebias._models.custom import CustomModel
+
+        return CustomModel(model)
+    provider, model_id = split_name(model)
+    if provider == "hf":
+        require("local", "torch", "transformers", "accelerate", "psutil")
+    adapter = getattr(import_module(f"{__name__}.{provider}"), _PROVIDERS[provider])
+    return adapter(model_id, options)

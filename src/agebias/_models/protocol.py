@@ -61,8 +61,19 @@ class Model(Protocol):
     """A provider's adapter. Making one is cheap: weights load and requests start in `ask`."""
 
     name: str  # such as "openai:gpt-4o"
-    scoring: Scoring
     hosted: bool  # whether each prompt is a request that may cost money
+    notes: list[str]  # what a reader should know of how it ran, added to while it answers
+
+    @property
+    def scoring(self) -> Scoring | None:
+        """The kind of answer that it gives; None if a user's own code decides."""
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """How it ran, for the record. Unlike the settings, these may differ on resuming."""
+
+    def check(self) -> None:
+        """Raise `InputError` if the model can't run here. Called for all models before any asks."""
 
     def settings(self) -> dict[str, Any]:
         """All that could change an answer, as JSON values and without secrets."""
@@ -72,3 +83,6 @@ class Model(Protocol):
 
         Raises `InputError` when no request can succeed, after yielding the replies in hand.
         """
+
+    def close(self) -> None:
+        """Give back the memory that it took."""
