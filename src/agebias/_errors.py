@@ -1,8 +1,12 @@
-"""The one exception that carries a user's mistake to the command line."""
+"""The exceptions that reach the command line as a message and an exit code."""
 
 
 class InputError(ValueError):
     """Something the user can put right. The message names the cause, the place and the fix."""
+
+
+class Incomplete(RuntimeError):
+    """A run stopped early through no mistake of the user's. The same command resumes it."""
 
 
 def first_line(error: BaseException) -> str:

@@ -7,7 +7,7 @@ import typer
 
 from agebias import __version__
 from agebias._cli import build, match, power, publish, report, run, score, space
-from agebias._errors import InputError
+from agebias._errors import Incomplete, InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
@@ -45,6 +45,6 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command; a user's mistake becomes a message and exit code 2."""
     try:
         app(arguments, prog_name="agebias")
-    except InputError as error:
+    except (InputError, Incomplete) as error:
         print(f"agebias: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)
