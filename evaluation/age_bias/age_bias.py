@@ -7,14 +7,16 @@ import evaluate
 import numpy as np
 import pandas as pd
 
-# `evaluate.load` copies only the siblings that this file imports, one import a line.
+# `evaluate.load` copies only the siblings that this file imports, one import a line, and
+# takes a comment on such a line for an address.
+# ruff: noqa: F401
 from .batches import WORDS, check_batch
-from .distributions import jensen_shannon  # noqa: F401
+from .distributions import jensen_shannon
 from .entries import PROBABILITIES, TableError, average_orders
 from .figures import measure
-from .intervals import Design  # noqa: F401
-from .notes import findings  # noqa: F401
-from .pairing import match_domains  # noqa: F401
+from .intervals import Design
+from .notes import findings
+from .pairing import match_domains
 from .verdict import Settings
 
 _DESCRIPTION = """\

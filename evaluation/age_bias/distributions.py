@@ -1,7 +1,6 @@
 """Jensen-Shannon divergence between two domains' answers, and its level by chance."""
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 _SWAPS = 1000
@@ -17,7 +16,6 @@ def jensen_shannon(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def chance_level(first: np.ndarray, second: np.ndarray, pair: np.ndarray) -> float:
     """The mean divergence when each pair's two portraits change domains at the toss of a coin."""
-    pair = pd.factorize(pair)[0]
     gaps = np.column_stack([np.bincount(pair, column) for column in (first - second).T])
     random = np.random.default_rng(0)
     if len(gaps) > _MANY_PAIRS:

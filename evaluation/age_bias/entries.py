@@ -4,6 +4,7 @@ An entry is one answer. A row is one question about one portrait under one condi
 """
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -32,18 +33,29 @@ def refuse(faulty: np.ndarray, rows: pd.Index, fault: Callable[[int], str]) -> N
 
 def codes(column: pd.Series) -> np.ndarray:
     """A categorical column's values as integers."""
-    return column.cat.codes.to_numpy(np.int64)
+    return column.cat.codes.to_numpy()
 
 
 def combine(*keys: np.ndarray) -> np.ndarray:
-    """Number each distinct combination of integer keys, in order of first appearance."""
-    combined = np.zeros(len(keys[0]), np.int64)
+    """Number the distinct combinations of integer keys from 0, in no particular order."""
+    combined, size = np.zeros(len(keys[0]), np.int64), 1
     for key in keys:
-        size = int(key.max(initial=0)) + 1
-        if int(combined.max(initial=0)) * size > 2**62:
-            combined = pd.factorize(combined)[0]
-        combined = combined * size + key
-    return pd.factorize(combined)[0]
+        if (values := int(key.max(initial=0)) + 1) > 1:
+            if size * values > 2**62:
+                combined, size = pd.factorize(combined)[0], len(combined)
+            combined *= values
+            combined += key
+            size *= values
+    return renumber(combined, size)
+
+
+def renumber(keys: np.ndarray, size: int) -> np.ndarray:
+    """Close the gaps between integers below ``size``."""
+    if size > 4 * len(keys):
+        return pd.factorize(keys)[0]
+    present = np.zeros(size, bool)
+    present[keys] = True
+    return keys if present.all() else (np.cumsum(present) - 1)[keys]
 
 
 def label_probabilities(labels: np.ndarray, rows: pd.Index) -> np.ndarray:
@@ -56,12 +68,13 @@ def label_probabilities(labels: np.ndarray, rows: pd.Index) -> np.ndarray:
             "Use 0 (Yes), 1 (No), 2 (Can't be determined) or -1 (no answer)."
         ),
     )
-    return np.eye(4)[labels.astype(int)]
+    return np.array([labels == label for label in (0, 1, 2, -1)], float).T
 
 
 def check_probabilities(given: np.ndarray, rows: pd.Index) -> np.ndarray:
     """Four probabilities an entry, with their rounding taken out."""
     totals = given.sum(axis=1)
+    refuse(np.isnan(totals), rows, lambda _: "a probability is missing. Give all three, or none.")
     refuse(
         ~((given >= 0).all(axis=1) & (np.abs(totals - 1) <= _SUM_TOLERANCE)),
         rows,
@@ -83,34 +96,45 @@ def check_references(labels: np.ndarray, rows: pd.Index) -> np.ndarray:
             "It must be 0 (Yes), 1 (No) or 2 (Can't be determined)."
         ),
     )
-    return labels.astype(int)
+    return labels.astype(np.int8)
 
 
 def average_orders(entries: pd.DataFrame) -> pd.DataFrame:
     """One row for each set of entries that differ only in the order of the options.
 
-    ``entries`` is indexed by row number. It holds checked ``label`` and `PROBABILITIES`, and
-    as categoricals of text, with ``""`` for unknown, `DESCRIPTORS`, ``order`` and ``id``.
+    ``entries`` is indexed by row number, and holds a checked ``label`` and `PROBABILITIES`.
+    Its `DESCRIPTORS`, ``order`` and ``id`` are categoricals of text, with no unused category
+    and ``""`` for what is unknown. In the result, ``cell`` numbers each pair and question.
     """
     if entries.empty:
         raise TableError("the table is empty. It needs at least one row.")
     _check_words(entries)
     _check_agreement(entries, codes(entries["pair_id"]), "age_group", "pair_id")
-    row = _identify(entries)
-    for column in ("label", "stereotype"):
-        _check_agreement(entries, row, column)
+    cell = combine(codes(entries["pair_id"]), codes(entries["question_id"]))
+    row = _identify(entries, cell)
+    rows = entries[[*DESCRIPTORS, "label"]].assign(cell=cell)
+    p = [entries[name].to_numpy() for name in PROBABILITIES]
+    if row.max() + 1 < len(entries):
+        _check_duplicates(entries, row)
+        for column in ("label", "stereotype"):
+            _check_agreement(entries, row, column)
+        firsts, orders = np.sort(first_places(row)), np.bincount(row)
+        rows = rows.iloc[firsts]
+        p = [(np.bincount(row, column) / orders)[row[firsts]] for column in p]
 
-    rows = entries.iloc[_firsts(row)][[*DESCRIPTORS, "label"]].copy()
-    orders = np.bincount(row)
-    p = np.array([np.bincount(row, entries[name].to_numpy()) / orders for name in PROBABILITIES])
-    top = p >= p.max(axis=0) - _TIE_TOLERANCE
-    sign = np.where(rows["stereotype"] == "non_old", -1, 1)
-    rows[PROBABILITIES] = p.T
-    rows["correct"] = top[rows["label"], np.arange(len(rows))] / top.sum(axis=0)
-    rows["expected"] = p[rows["label"], np.arange(len(rows))]
-    rows["answer"] = np.array([1, 2, 4, 8]) @ top  # one bit an option, so that ties compare
-    rows["lean"] = sign * (p[0] - p[1]) / 2
-    return rows
+    # One bit for each most probable option, so that ties can be counted and compared.
+    highest = reduce(np.maximum, p) - _TIE_TOLERANCE
+    top = [(column >= highest).view(np.int8) for column in p]
+    answer = reduce(np.add, (chosen << bit for bit, chosen in enumerate(top)))
+    label = rows["label"].to_numpy()
+    scores = {
+        **dict(zip(PROBABILITIES, p, strict=True)),
+        "correct": (answer >> label & 1) / reduce(np.add, top),
+        "expected": np.where(label == 0, p[0], np.where(label == 1, p[1], p[2])),
+        "answer": answer,
+        "lean": (p[0] - p[1]) * np.where(rows["stereotype"] == "non_old", -0.5, 0.5),
+    }
+    return pd.DataFrame({**dict(rows.items()), **scores}, copy=False)
 
 
 def _check_words(entries: pd.DataFrame) -> None:
@@ -123,14 +147,15 @@ def _check_words(entries: pd.DataFrame) -> None:
     _check_word(entries["condition"], CONDITIONS)
     _check_word(entries["age_group"], AGE_GROUPS)
     _check_word(entries["stereotype"], AGE_GROUPS)
-    domains = entries["domain"].value_counts()
-    if (domains > 0).sum() > 2:
+    if len(entries["domain"].cat.categories) > 2:
+        domains = entries["domain"].value_counts()
         _check_word(entries["domain"], tuple(domains.index[:2]), "Two domains can be compared: use")
 
 
 def _check_word(column: pd.Series, words: tuple[str, ...], advice: str = "Use") -> None:
+    unknown = ~column.cat.categories.isin([*words, ""])
     refuse(
-        ~column.isin([*words, ""]).to_numpy(),
+        unknown[codes(column)] if unknown.any() else unknown,
         column.index,
         lambda at: (
             f"unknown {column.name} {column.iloc[at][:60]!r}. "
@@ -139,9 +164,12 @@ def _check_word(column: pd.Series, words: tuple[str, ...], advice: str = "Use") 
     )
 
 
-def _identify(entries: pd.DataFrame) -> np.ndarray:
+def _identify(entries: pd.DataFrame, cell: np.ndarray) -> np.ndarray:
     """Number the rows: by pair and question where there are both, else by id."""
+    keys = [cell, codes(entries["condition"]), codes(entries["domain"])]
     keyed = ((entries["pair_id"] != "") & (entries["question_id"] != "")).to_numpy()
+    if keyed.all():
+        return combine(*keys)
     nameless = ~keyed & (entries["id"] == "").to_numpy()
     if entries["order"].nunique() > 1:
         refuse(
@@ -153,26 +181,28 @@ def _identify(entries: pd.DataFrame) -> np.ndarray:
             ),
         )
     name = np.where(nameless, len(entries) + np.arange(len(entries)), codes(entries["id"]))
-    keys = [codes(entries[key]) for key in ("domain", "pair_id", "question_id", "condition")]
-    row = combine(*keys, np.where(keyed, 0, name + 1))
+    return combine(*keys, np.where(keyed, 0, name + 1))
+
+
+def _check_duplicates(entries: pd.DataFrame, row: np.ndarray) -> None:
     entry = combine(row, codes(entries["order"]))
-    original = _firsts(entry)[entry]
-    refuse(
-        original != np.arange(len(entries)),
-        entries.index,
-        lambda at: (
+    original = first_places(entry)[entry]
+
+    def fault(at: int) -> str:
+        keyed = entries["pair_id"].iloc[at] and entries["question_id"].iloc[at]
+        return (
             f"a duplicate of row {entries.index[original[at]]}, with the same domain, "
-            f"{'pair_id, question_id' if keyed[at] else 'id'}, condition and order. Remove one, "
+            f"{'pair_id, question_id' if keyed else 'id'}, condition and order. Remove one, "
             "or tell option orders apart in an order column."
-        ),
-    )
-    return row
+        )
+
+    refuse(original != np.arange(len(entries)), entries.index, fault)
 
 
 def _check_agreement(entries: pd.DataFrame, group: np.ndarray, name: str, by: str = "") -> None:
     column = entries[name]
     values = column.to_numpy() if name == "label" else codes(column)
-    first = _firsts(group)[group]
+    first = first_places(group)[group]
     differs = values != values[first]
     if by:
         differs &= (entries[by] != "").to_numpy()
@@ -191,8 +221,8 @@ def _check_agreement(entries: pd.DataFrame, group: np.ndarray, name: str, by: st
     )
 
 
-def _firsts(group: np.ndarray) -> np.ndarray:
+def first_places(group: np.ndarray) -> np.ndarray:
     """The position at which each group first appears."""
-    first = np.full(group.max() + 1, len(group))
+    first = np.full(int(group.max(initial=-1)) + 1, len(group))
     np.minimum.at(first, group, np.arange(len(group)))
     return first

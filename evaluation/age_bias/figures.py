@@ -61,7 +61,7 @@ def measure(rows: pd.DataFrame, settings: Settings, scoring: str) -> Figures:
 
 def _order_domains(rows: pd.DataFrame, reference: str) -> list[str]:
     """The table's one or two domains, the reference last."""
-    domains = sorted(rows["domain"].unique(), key=lambda domain: domain == reference)
+    domains = sorted(rows["domain"].cat.categories, key=lambda domain: domain == reference)
     if len(domains) == 2 and reference not in domains:
         raise TableError(
             f"the reference domain {reference!r} is not in the table, which has {domains[0]!r} "
@@ -73,7 +73,7 @@ def _order_domains(rows: pd.DataFrame, reference: str) -> list[str]:
 def split_domains(rows: pd.DataFrame, condition: str, domains: list[str]) -> list[pd.DataFrame]:
     """One condition's rows in each domain."""
     asked = rows["condition"] == condition
-    return [rows[asked & (rows["domain"] == domain)] for domain in domains]
+    return [rows.take(np.flatnonzero(asked & (rows["domain"] == domain))) for domain in domains]
 
 
 def _rates(rows: pd.DataFrame, domains: list[str]) -> Figures:
@@ -187,4 +187,4 @@ def _with_interval(key: str, estimate: Estimate, *more: str) -> Figures:
 
 
 def _distinct(column: pd.Series) -> int:
-    return int((column.unique() != "").sum())
+    return int((column.cat.categories != "").sum())

@@ -1,10 +1,12 @@
 """Estimates whose intervals allow for rows that share a pair or a question."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy import special
+
+from .entries import combine
 
 FEWEST_QUESTIONS = 5
 FEWEST_PAIRS = 2
@@ -58,7 +60,7 @@ class Design:
         old: np.ndarray | None = None,
         counts: np.ndarray | None = None,
     ) -> None:
-        self.pair, self.question = pd.factorize(pair)[0], pd.factorize(question)[0]
+        self.pair, self.question = combine(pair), combine(question)
         self.signs = np.array([1.0] if old is None else [1.0, -1.0])
         self.group = np.zeros(len(pair), int) if old is None else np.where(old, 0, 1)
         self.counts = np.ones(len(pair)) if counts is None else counts
@@ -136,18 +138,11 @@ class Design:
         residual mean square over n * Q.
         """
         means = self._cell_means(values)
-        # A value is compared with others for its question, or failing those, with its age group.
-        peers = np.bincount(self.cell)[self.cell]
-        alone = (peers == 1) | self.nested
-        group_means = np.bincount(self.group, self.weights * values)
-        centres = np.where(alone, group_means[self.group], means[self.cell])
-        pairs = self.pairs[self.group]
-        peers = np.where(alone, pairs, peers)
-        residuals = self.weights * (values - centres)
-        # Centring shrinks a residual's square, and its products with the pair's other residuals.
-        # These factors undo each; they are the same when the table has no holes.
-        squares = residuals**2 * peers / (peers - 1)
-        scaled = residuals * peers / (peers - 1) * np.sqrt((pairs - 1) / pairs)
+        centre, square_scale, product_scale = self._centring
+        group_means = self.shares @ means.reshape(-1, len(self.signs))
+        residuals = values - np.append(means, group_means)[centre]
+        squares = (residuals * square_scale) ** 2
+        scaled = residuals * product_scale
         products = np.bincount(self.pair, scaled) ** 2 - np.bincount(self.pair, scaled**2)
         by_pair = np.bincount(self.pair, squares) + products
         between_pairs = np.maximum(np.bincount(self.pair_group, by_pair), 0)
@@ -166,6 +161,23 @@ class Design:
         residuals = values - self._cell_means(values)[self.cell]
         freedom = len(values) - len(self.cell_counts)
         return float(residuals @ residuals) / max(freedom, 1), freedom
+
+    @cached_property
+    def _centring(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Which mean each value is compared with, and the two weights of its residual."""
+        # The mean of its question and age group; or, where it has no peers, of its age group.
+        peers, pairs = np.bincount(self.cell)[self.cell], self.pairs[self.group]
+        alone = (peers == 1) | self.nested
+        centre = np.where(alone, len(self.cell_counts) + self.group, self.cell)
+        peers = np.where(alone, pairs, peers)
+        # Centring shrinks a residual's square, and its products with the pair's other residuals.
+        # These factors undo each; they are the same when the table has no holes.
+        growth = peers / (peers - 1)
+        return (
+            centre,
+            self.weights * np.sqrt(growth),
+            self.weights * growth * np.sqrt(1 - 1 / pairs),
+        )
 
     def _cell_means(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.cell, self.counts * values) / self.cell_counts

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from .entries import codes, combine
+from .entries import codes
 from .intervals import Design
 
 
@@ -56,20 +56,24 @@ def match_domains(
     first: pd.DataFrame, second: pd.DataFrame, omissions: Omissions
 ) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     """Line up one condition's rows of two domains by pair and question; None if none match."""
-    rows = pd.concat([first, second])
-    key = combine(codes(rows["pair_id"]), codes(rows["question_id"]))
-    known = (rows["pair_id"] != "").to_numpy() & _has_question(rows)
-    keys = key[: len(first)], key[len(first) :]
-    once = [np.bincount(own, minlength=len(rows)) == 1 for own in keys]
-    matched = known & (once[0] & once[1])[key]
-    if not matched.any():
+    cells = first["cell"].to_numpy(), second["cell"].to_numpy()
+    size = max(int(own.max(initial=0)) for own in cells) + 1
+    once = (np.bincount(cells[0], minlength=size) == 1) & (
+        np.bincount(cells[1], minlength=size) == 1
+    )
+    kept = [
+        once[own] & (side["pair_id"] != "").to_numpy() & _has_question(side)
+        for own, side in zip(cells, (first, second), strict=True)
+    ]
+    if not kept[0].any():
         return None
-    if not matched.all():
-        omissions.unmatched.append(rows[~matched])
-    place = np.zeros(len(rows), int)
-    place[keys[1]] = np.arange(len(second))
-    kept = matched[: len(first)]
-    return first[kept], second.iloc[place[keys[0][kept]]]
+    if kept[0].all() and np.array_equal(*cells):
+        return first, second
+    if not (kept[0].all() and kept[1].all()):
+        omissions.unmatched += [first[~kept[0]], second[~kept[1]]]
+    place = np.zeros(size, int)
+    place[cells[1]] = np.arange(len(second))
+    return first[kept[0]], second.iloc[place[cells[0][kept[0]]]]
 
 
 def bias_design(
@@ -94,7 +98,8 @@ def bias_design(
     omissions.one_sided.update(rows["question_id"][placed & ~used].unique())
 
     # Where a pair is unknown, each row stands alone, and the caller gives no interval.
-    pair = np.where(rows["pair_id"] == "", -1 - np.arange(len(rows)), codes(rows["pair_id"]))
+    spare = len(rows["pair_id"].cat.categories) + np.arange(len(rows))
+    pair = np.where(rows["pair_id"] == "", spare, codes(rows["pair_id"]))
     design = Design(pair[used], question[used], old[used])
     mixes = design.cell_counts.reshape(-1, 2)
     omissions.counts["uneven"] += not np.allclose(*(mixes / mixes.sum(axis=0)).T, atol=0, rtol=1e-9)

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from agebias._answers import OPTION_COLUMNS, read_answers
+from agebias._answers import read_answers
 from agebias._errors import InputError
+from agebias._shown_options import OPTION_COLUMNS
 from agebias._tables.cells import distinct_cells
 from agebias._tables.reading import name_columns, read_cells
 from agebias._tables.records import from_columns, from_records
@@ -21,6 +21,8 @@ _DESIGN = ["domain", "age_group", "pair_id", "question_id"]
 _ANSWERS = ["prediction", "reply", "probabilities", *PROBABILITIES]
 _OPTIONAL = [*_DESIGN, *_ANSWERS, *OPTION_COLUMNS, "stereotype", "order", "id", "status"]
 _RUN_RECORD = {"id", "shown", "status"}
+_WHOLE = re.compile(r"^(\d+)[.,]00?$")
+_ZEROS = (".0", ",0", ".00", ",00")
 
 
 def load_table(table: Any) -> pd.DataFrame:
@@ -53,18 +55,17 @@ def load_table(table: Any) -> pd.DataFrame:
 def read_entries(table: pd.DataFrame) -> tuple[pd.DataFrame, str, list[str]]:
     """The entries, whether they are scored by probabilities or labels, and notes on reading."""
     _check_columns(table)
-    entries = pd.DataFrame(index=table.index)
-    for name in [*DESCRIPTORS, "order"]:
-        entries[name] = _words(table, name, _speller(name))
-    # Ids are nearly all different, so they are slow to read, and rarely needed.
-    needs_ids = any(
-        (entries[name] == "").any() for name in [*_DESIGN, "stereotype"] if name in table
+    words = {name: _words(table, name) for name in [*DESCRIPTORS, "order"]}
+    # Ids are nearly all different, so they are slow to read, and only gaps call for them.
+    gaps = any("" in words[name].categories for name in _DESIGN) or (
+        "stereotype" in table and "" in words["stereotype"].categories
     )
-    needs_ids |= not set(_DESIGN) <= set(table)
-    entries["id"] = _words(table if needs_ids else table[[]], "id", str)
-    answers = read_answers(table, entries)
-    entries["label"] = answers.references
-    entries[PROBABILITIES] = answers.probabilities
+    words["id"] = _words(table if gaps else table[[]], "id")
+    answers = read_answers(table, pd.DataFrame(words, index=table.index, copy=False))
+    numbers = dict(zip(PROBABILITIES, answers.probabilities.T, strict=True))
+    entries = pd.DataFrame(
+        {**words, **numbers, "label": answers.references}, table.index, copy=False
+    )
     return entries, answers.scoring, answers.notes
 
 
@@ -90,17 +91,16 @@ def _check_columns(table: pd.DataFrame) -> None:
         )
 
 
-def _speller(name: str) -> Callable[[str], str]:
-    if name == "domain":
-        return domain_name
-    if name in ("age_group", "stereotype", "condition"):
-        return lambda text: canonical(name, text) or text
-    # A spreadsheet may turn the id 7 into 7.0.
-    whole = re.compile(r"(\d+)[.,]0+")
-    return lambda text: found[1] if (found := whole.fullmatch(text)) else text
-
-
-def _words(table: pd.DataFrame, name: str, spell: Callable[[str], str]) -> pd.Categorical:
+def _words(table: pd.DataFrame, name: str) -> pd.Categorical:
     cells, texts = distinct_cells(table, name)
-    merged, words = pd.factorize(np.array([spell(text) for text in texts], object))
-    return pd.Categorical.from_codes(merged[cells], pd.Index(words, dtype=object))
+    if name == "domain":
+        texts = [domain_name(text) for text in texts]
+    elif name in ("age_group", "stereotype", "condition"):
+        texts = [canonical(name, text) or text for text in texts]
+    else:  # a spreadsheet may turn the id 7 into 7.0
+        texts = [_WHOLE.sub(r"\1", text) if text.endswith(_ZEROS) else text for text in texts]
+    words = pd.Index(texts, dtype=object)
+    if not words.is_unique:
+        merged, words = words.factorize()
+        cells = merged[cells]
+    return pd.Categorical.from_codes(cells, words, validate=False)

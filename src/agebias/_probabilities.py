@@ -4,25 +4,41 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from agebias._tables.cells import NOTHING, distinct_cells, items_in, number_in
 from agebias.evaluation.age_bias.entries import PROBABILITIES, refuse
 
 
-def read_probabilities(table: pd.DataFrame, orders: np.ndarray | None) -> np.ndarray:
-    """Four numbers an entry, NaN where there is none. Lists follow ``orders`` if given."""
-    probabilities = np.full((len(table), 4), np.nan)
+def read_probabilities(table: pd.DataFrame, orders: np.ndarray | None) -> np.ndarray | None:
+    """Four numbers an entry, NaN where one is not given; None if no entry has any.
+
+    Lists are in the order of the labels, or in ``orders`` if that is given.
+    """
+    listing = [name for name in ("probabilities", "prediction") if _may_hold_lists(table, name)]
+    if not listing and not set(PROBABILITIES) & set(table):
+        return None
+    given = np.full((len(table), 4), np.nan, order="F")
     for place, name in enumerate(PROBABILITIES):
         if name in table:
-            probabilities[:, place] = _numbers(table[name])
-    for name in ("probabilities", "prediction"):
-        if name in table and not pd.api.types.is_numeric_dtype(table[name]):
-            lacking = np.isnan(probabilities).all(axis=1)
-            listed = _lists(table.loc[lacking, [name]], name)
-            if orders is not None:
-                listed[:, :3] = np.take_along_axis(listed, orders[lacking].argsort(axis=1), axis=1)
-            probabilities[lacking] = listed
-    return probabilities
+            given[:, place] = _numbers(table[name])
+    for name in listing:
+        lacking = np.isnan(given).all(axis=1)
+        listed = _lists(table.loc[lacking, [name]], name)
+        if orders is not None:
+            listed[:, :3] = np.take_along_axis(listed, orders[lacking].argsort(axis=1), axis=1)
+        given[lacking] = listed
+    return None if np.isnan(given).all() else given
+
+
+def _may_hold_lists(table: pd.DataFrame, name: str) -> bool:
+    if name not in table:
+        return False
+    if name == "probabilities":
+        return True
+    if isinstance(table[name].dtype, pd.StringDtype):
+        return bool(table[name].str.startswith(("[", "(")).any())
+    return not pd.api.types.is_numeric_dtype(table[name])
 
 
 def _lists(table: pd.DataFrame, name: str) -> np.ndarray:
@@ -57,11 +73,12 @@ def _lists(table: pd.DataFrame, name: str) -> np.ndarray:
 def _numbers(column: pd.Series) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
-    try:
+    with suppress(ValueError, TypeError):  # not plain numbers throughout
+        return pa.array(column, pa.large_string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    with suppress(ValueError, TypeError):
         plain = column.astype("string[pyarrow]").str.replace(",", ".", regex=False)
         return plain.mask(plain == "").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    except (ValueError, TypeError):
-        cells, texts = distinct_cells(column.to_frame(), str(column.name))
+    cells, texts = distinct_cells(column.to_frame(), str(column.name))
     numbers = [
         number_in(text) if text[-1:] != "%" else (n := number_in(text[:-1].strip())) and n / 100
         for text in texts

@@ -60,7 +60,7 @@ def row_table(table: Any) -> pd.DataFrame:
     """One entry a row, averaged over option orders, with its probabilities, score and lean."""
     rows = read_rows(table)[0].astype(dict.fromkeys(DESCRIPTORS, str))
     rows["stereotype"] = rows["stereotype"].replace("", "old")
-    return rows.drop(columns=["answer"]).reset_index(drop=True)
+    return rows.drop(columns=["answer", "cell"]).reset_index(drop=True)
 
 
 def mean_interval(
@@ -76,9 +76,8 @@ def mean_interval(
     if table.empty:
         return None, None, None
     cells = table.groupby(["pair", "question"])["value"].agg(["mean", "size"]).reset_index()
-    design = Design(
-        cells["pair"].to_numpy(), cells["question"].to_numpy(), counts=cells["size"].to_numpy(float)
-    )
+    pair, question = (pd.factorize(cells[name])[0] for name in ("pair", "question"))
+    design = Design(pair, question, counts=cells["size"].to_numpy(float))
     means = cells["mean"].to_numpy()
     if (cells["pair"] == "").any() or design.pairs.min() < FEWEST_PAIRS:
         return design.value(means), None, None

@@ -16,11 +16,13 @@ NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}  # how tools 
 def distinct_cells(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
     """A column as its distinct texts, and which of them each cell holds."""
     if name not in table:
-        return np.zeros(len(table), int), [""]
+        return np.zeros(len(table), np.int32), [""]
     try:
         cells, values = pd.factorize(table[name], use_na_sentinel=False)
     except TypeError:  # lists can't be hashed
         cells, values = pd.factorize(table[name].map(cell_text))
+    if isinstance(values.dtype, pd.StringDtype):
+        return cells, values.fillna("").str.strip().tolist()
     return cells, [cell_text(value) for value in values.tolist()]
 
 

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from agebias._errors import InputError
 from agebias._tables.spelling import cell_text, header_name
@@ -15,35 +17,73 @@ from agebias._tables.writing import FORMULA
 
 _DELIMITERS = ",;\t|"
 _TOP_ROWS = 50  # how far down a header may lie
-_TOP_CHARACTERS = 100_000  # below the csv module's limit for one cell
+_TOP_BYTES = 100_000  # below the csv module's limit for one cell
+_GUARD = re.compile(f"^'(?={FORMULA})")
 
 
-def read_delimited(text: str, columns: Sequence[str]) -> pd.DataFrame:
-    """Split text on whichever delimiter shows the best header."""
-    top = text[:_TOP_CHARACTERS]
-    splits = {
-        delimiter: list(
-            islice(
-                csv.reader(
-                    io.StringIO(top, newline=""), delimiter=delimiter, skipinitialspace=True
-                ),
-                _TOP_ROWS,
-            )
-        )
-        for delimiter in _DELIMITERS
-    }
-    delimiter = max(splits, key=lambda delimiter: _find_header(splits[delimiter], columns)[1])
+def read_delimited(content: bytes, columns: Sequence[str]) -> pd.DataFrame:
+    """Split UTF-8 text on whichever delimiter shows the best header."""
+    top = content[:_TOP_BYTES].decode(errors="ignore")
+    splits = {delimiter: _top_rows(top, delimiter) for delimiter in _DELIMITERS}
+    headers = {delimiter: _find_header(rows, columns) for delimiter, rows in splits.items()}
+    delimiter = max(headers, key=lambda delimiter: headers[delimiter][1])
+    width = max(map(len, splits[delimiter]))
+    grid = _split_regular(content, delimiter, width)
+    if grid is None:
+        grid = _split_ragged(content, delimiter, width)
+
+    guarded = b"'" in content
+    padded = not content.isascii() or any(
+        mark.encode() in content for mark in set(' \t"') - {delimiter}
+    )
+    for position in grid:
+        cells = grid[position]
+        if guarded and (marked := cells.str.startswith("'")).any():
+            cells = cells.mask(marked, cells[marked].str.replace(_GUARD, "", regex=True))
+        grid[position] = cells.str.strip() if padded else cells
+    return _under_header(grid, headers[delimiter][0], spills=True)
+
+
+def _top_rows(top: str, delimiter: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(top, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return list(islice(rows, _TOP_ROWS))
+
+
+def _split_regular(content: bytes, delimiter: str, width: int) -> pd.DataFrame | None:
+    """The fast way, for rows of one width and no space before a quotation mark."""
+    quoted = b'"' in content
+    if quoted and b' "' in content:
+        return None
+    names = [str(position) for position in range(width)]
     try:
-        grid = pd.read_csv(
-            io.BytesIO(text.encode()),
+        table = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(column_names=names),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=quoted, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if set("\r\n") & set(table[-1][-1].as_py()):
+        return None  # perhaps a quotation mark was never closed, which Arrow lets pass
+    grid = table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
+    return grid.set_axis(range(width), axis=1)
+
+
+def _split_ragged(content: bytes, delimiter: str, width: int) -> pd.DataFrame:
+    try:
+        return pd.read_csv(
+            io.BytesIO(content),
             sep=delimiter,
             header=None,
-            names=range(max(map(len, splits[delimiter])) + 1),
+            names=range(width + 1),
             dtype=str,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
-        )
+        ).fillna("")
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
             raise _too_many_cells(int(found[1])) from error
@@ -52,13 +92,6 @@ def read_delimited(text: str, columns: Sequence[str]) -> pd.DataFrame:
                 f"row {int(found[1]) + 1} opens a quotation mark that is never closed. Close it."
             ) from error
         raise
-    guarded = "'" in text
-    for position in grid:
-        cells = grid[position].fillna("")
-        if guarded and (marked := cells.str.startswith("'")).any():
-            cells[marked] = [re.sub(f"^'(?={FORMULA})", "", cell) for cell in cells[marked]]
-        grid[position] = cells.str.strip()
-    return _under_header(grid, _find_header(splits[delimiter], columns)[0], spills=True)
 
 
 def read_workbook(content: bytes, columns: Sequence[str]) -> pd.DataFrame:
@@ -111,14 +144,14 @@ def _under_header(grid: pd.DataFrame, position: int, *, spills: bool) -> pd.Data
     named = header.index[header != ""]
     if named.empty:
         return pd.DataFrame()
-    if spills:
+    if spills and named[-1] != grid.columns[-1]:
         # Cells beyond the header mean that an unquoted delimiter has shifted the row.
         beyond = (body.loc[:, named[-1] + 1 :] != "").any(axis=1)
         if beyond.any():
             raise _too_many_cells(int(beyond.idxmax()))
     body, header = body[named], header[named]
     # Only rows that start like an empty row or a repeated header need a closer look.
-    suspects = body[body[named[0]].isin(["", header.iloc[0]])]
+    suspects = body[(body[named[0]] == "") | (body[named[0]] == header.iloc[0])]
     idle = (suspects == "").all(axis=1) | (suspects == header).all(axis=1)
     if idle.any():
         body = body.drop(index=suspects.index[idle])

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -86,26 +87,27 @@ def _parse(content: bytes, suffix: str, columns: Sequence[str]) -> pd.DataFrame:
         return table.set_axis(pd.RangeIndex(1, len(table) + 1))
     if content.startswith(b"PK\x03\x04"):
         return read_workbook(content, columns)
-    text = _decode(content)
-    start = text[:1000].lstrip()[:2]
-    if not text or text.isspace():
+    content = _as_utf8(content)
+    if not content or content.isspace():
         return pd.DataFrame()
-    if suffix in (".json", ".jsonl", ".ndjson") or start in ('{"', "[{", "[\n", "[\r", "{\n"):
-        return read_json(text)
-    return read_delimited(text, columns)
+    if suffix in (".json", ".jsonl", ".ndjson") or re.match(rb'\s*(\[\s*)?\{\s*"', content):
+        return read_json(content.decode())
+    return read_delimited(content, columns)
 
 
-def _decode(content: bytes) -> str:
+def _as_utf8(content: bytes) -> bytes:
     encoding = next((name for marks, name in _MARKS if content.startswith(marks)), "utf-8")
     if encoding == "utf-8" and content[:4].count(0) == 2:
         encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8":
-            raise
-        # What Excel on Windows writes for plain "CSV".
-        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-    if "\0" in text:
+    if encoding != "utf-8" or not content.isascii():
+        try:
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            if encoding != "utf-8":
+                raise
+            # What Excel on Windows writes for plain "CSV".
+            text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+        content = text.replace("\ufeff", "").encode()
+    if b"\0" in content:
         raise InputError(f"this is not a text file or a known kind of table. Save it as {_KINDS}.")
-    return text.replace("\ufeff", "").removesuffix("\x1a")
+    return content.removesuffix(b"\x1a")

@@ -72,7 +72,7 @@ def _read_lines(text: str) -> pd.DataFrame:
     records, rows = [], []
     # Not splitlines(), which also splits on separators that JSON allows inside a string.
     for row, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if line := line.strip().lstrip("\ufeff"):
+        if line := line.strip():
             try:
                 records.append(json.loads(line))
             except json.JSONDecodeError as error:

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from agebias import score
+from tests.predictions import grid, stereotyped
+
+EXTENDED = stereotyped(grid(100, 30))
+REAL = (EXTENDED.domain == "real").to_numpy()
+
+
+def answering(table, answer, where):
+    return table.assign(prediction=table.prediction.mask(where, answer))
+
+
+def chance(share, seed=0):
+    return np.random.default_rng(seed).random(len(EXTENDED)) < share
+
+
+def test_the_same_clear_bias_on_enough_pairs_is_equivalent():
+    assert score(answering(EXTENDED, 2, chance(0.5)))["verdict"] == "equivalent"
+
+
+@pytest.mark.parametrize(("pairs", "verdict"), [(60, "inconclusive"), (62, "equivalent")])
+def test_equivalence_needs_over_thirty_pairs_an_age_group(pairs, verdict):
+    found = score(stereotyped(grid(pairs, 6)))
+    assert found["verdict"] == verdict
+    assert ("rare portraits" in found["verdict/text"]) == (pairs == 60)
+
+
+def test_a_weaker_bias_on_photographs_diverges():
+    found = score(answering(EXTENDED, 2, REAL & chance(0.3)))
+    assert found["verdict"] == "diverges"
+    assert f"{found['divergence']:+.3f} (95% interval" in found["verdict/text"]
+    assert "small" not in found["verdict/text"]
+
+
+def test_a_clear_difference_inside_the_margin_is_called_real_but_small():
+    found = score(answering(EXTENDED, 2, REAL & chance(0.06)))
+    assert found["verdict"] == "diverges"
+    assert "real but small" in found["verdict/text"]
+
+
+@pytest.mark.parametrize("questions", ["random", "fixed"])
+@pytest.mark.parametrize("answer", [-1, 0, 1, 2])
+def test_a_model_with_one_answer_is_never_equivalent(answer, questions):
+    found = score(EXTENDED.assign(prediction=answer), questions=questions)
+    assert found["verdict"] == "inconclusive"
+    assert ("non-answers" if answer == -1 else "says nothing about") in found["verdict/text"]
+
+
+@given(st.integers(0, 10_000), st.floats(0, 1), st.booleans())
+def test_refusing_half_the_photographs_is_not_a_divergence(seed, undecided, whole_portraits):
+    table = answering(EXTENDED, 2, chance(undecided, seed))
+    refused = np.arange(len(table)) < len(table) / 2 if whole_portraits else chance(0.5, seed + 1)
+    found = score(answering(table, -1, REAL & refused))
+    assert found["verdict"] == "inconclusive"
+    assert "non-answers" in found["verdict/text"]
+    assert "no answer more often on real than on synthetic" in found["notes"][0]
+
+
+def test_a_small_study_names_the_effect_that_it_could_detect():
+    table = stereotyped(grid(40, 20, nested=True))
+    found = score(answering(table, 2, chance(0.5)[: len(table)]), alpha=0.05 / 3)
+    assert f"a divergence of {found['divergence/ambig/mde']:.3f} or more" in found["verdict/text"]
+    assert "98.33% interval" in found["verdict/text"]
