@@ -26,6 +26,11 @@ def is_address(url: str) -> bool:
     return url.lower().startswith(("http://", "https://"))
 
 
+def local_path(url: str, folder: Path) -> Path:
+    """The file that a path in a table names, even if it was written on Windows."""
+    return folder / url.replace("\\", "/")
+
+
 def cache_folder() -> Path:
     """Where downloads are kept."""
     import pooch
@@ -44,7 +49,7 @@ def fetch(
     for url, sha256 in files:
         try:
             if not is_address(url):
-                found[url, sha256] = _checked(folder / url.replace("\\", "/"), sha256)
+                found[url, sha256] = _checked(local_path(url, folder), sha256)
             elif mirror:
                 found[url, sha256] = _checked(_in_mirror(url, mirror), sha256)
             else:

@@ -1,7 +1,5 @@
 """The manifest: where each paired portrait comes from, and how it is cut out."""
 
-import csv
-import io
 import math
 import re
 from collections import defaultdict
@@ -9,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
 from PIL import Image
 
 from agebias._errors import InputError
 from agebias._files import write_atomically
+from agebias._tables import canonical, read_table, write_csv
 from agebias.dataset._download import Unreachable as Unreachable
 from agebias.dataset._download import fetch, is_address
 from agebias.dataset._pictures import Box, Frame, align, cut, encode, open_picture
@@ -70,12 +70,9 @@ def load_manifest(
 
 def write_manifest(portraits: Iterable[Portrait], path: Path) -> None:
     """Store portraits so that `read_manifest` gives them back."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*COLUMNS, "format_version"])
-    for portrait in portraits:
-        writer.writerow([*(_cell(getattr(portrait, name)) for name in COLUMNS), FORMAT_VERSION])
-    write_atomically(path, text.getvalue())
+    cells = [[_cell(getattr(portrait, name)) for name in COLUMNS] for portrait in portraits]
+    table = pd.DataFrame(cells, columns=COLUMNS).assign(format_version=FORMAT_VERSION)
+    write_atomically(path, write_csv(table))
 
 
 def _cell(value: str | tuple[float, ...] | None) -> str:
@@ -135,9 +132,7 @@ def refuse(place: str, faults: Iterable[Fault]) -> None:
 
 
 def _read(path: Path) -> tuple[list[Portrait], list[Fault]]:
-    from agebias._tables import read_table
-
-    table = read_table(path, ["id", "pair_id", "domain", "age_group", "url"])
+    table = read_table(path, ["id", "pair_id", "domain", "age_group", "url"], COLUMNS)
     records = dict(zip(table.index, table.to_dict("records"), strict=True))
     versions = {str(cells.get("format_version", "")) for cells in records.values()}
     if other := sorted(versions - {"", f"{FORMAT_VERSION}", f"{FORMAT_VERSION}.0"}):
@@ -174,8 +169,6 @@ def parse_portraits(records: Mapping[int, Mapping]) -> tuple[list[Portrait], lis
 
 def _parse(column: str, text: str, url: str) -> str | Box | Frame | None:
     """One cell's value. The ``ValueError`` says what belongs there."""
-    from agebias._tables import canonical
-
     choices = {"domain": DOMAINS, "age_group": AGE_GROUPS, "gender": GENDERS}.get(column)
     if choices and (text or column != "gender"):
         if (value := canonical(column, text)) is None:
@@ -188,7 +181,7 @@ def _parse(column: str, text: str, url: str) -> str | Box | Frame | None:
             raise ValueError("the file's SHA-256, as 64 hexadecimal digits")
         return text.lower()
     if column == "crop":
-        return _box(text) if text else None
+        return parse_box(text) if text else None
     if column == "frame":
         return _frame(text) if text else None
     return text
@@ -204,7 +197,8 @@ def _four_numbers(text: str, wanted: str) -> list[float]:
     return numbers
 
 
-def _box(text: str) -> Box:
+def parse_box(text: str) -> Box:
+    """A crop. The ``ValueError`` says what one looks like."""
     wanted = "'left top right bottom' in whole pixels"
     left, top, right, bottom = numbers = _four_numbers(text, wanted)
     if not (0 <= left < right and 0 <= top < bottom and all(n.is_integer() for n in numbers)):

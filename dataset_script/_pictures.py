@@ -91,9 +91,14 @@ def cut(image: Image.Image, crop: Box | None, name: str) -> Image.Image:
     return image.crop(crop)
 
 
+def central_frame(size: tuple[int, int]) -> Frame:
+    """The largest square in the middle of a picture."""
+    return Frame(size[0] / 2, size[1] / 2, min(size), 0)
+
+
 def align(image: Image.Image, frame: Frame | None, name: str) -> Image.Image:
-    """Resample the frame to ``SIZE`` pixels square; without one, the largest central square."""
-    frame = frame or Frame(image.width / 2, image.height / 2, min(image.size), 0)
+    """Resample the frame to ``SIZE`` pixels square; without one, the central frame."""
+    frame = frame or central_frame(image.size)
     if not frame.fits(image.size):
         raise InputError(
             f"The frame runs outside {name}, which is {image.width} × {image.height}. Correct it."

@@ -1,0 +1,1 @@
+"""Pairing synthetic portraits with photographs, and measuring how alike the two sets are."""

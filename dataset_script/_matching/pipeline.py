@@ -1,0 +1,155 @@
+"""Matching from end to end: screen, measure, pair, and write the results."""
+
+import hashlib
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import track
+
+from agebias._errors import InputError
+from agebias._extras import require
+from agebias._files import write_atomically
+from agebias._tables import write_csv
+from agebias.dataset._download import is_address, local_path
+from agebias.dataset._manifest import Fault, Portrait, refuse, tiles, write_manifest
+from agebias.dataset._matching import balance
+from agebias.dataset._matching.assignment import Pair, assign, near_duplicates, quotas
+from agebias.dataset._matching.faces import Faces
+from agebias.dataset._matching.features import Candidate, examine, load_embedder
+from agebias.dataset._matching.framing import Unusable
+from agebias.dataset._matching.pool import Verdict, read_review
+from agebias.dataset._matching.sheet import contact_sheet
+
+
+def match(
+    portraits: Sequence[Portrait],
+    out: Path,
+    *,
+    pool: Path | None = None,
+    pairs: int | None = None,
+    generator: str | None = None,
+    review: Path | None = None,
+    mirror: Path | None = None,
+) -> str:
+    """Pair the portraits, which come from ``pool`` if it is given. Returns a summary."""
+    if pairs is not None and (pairs < 2 or pairs % 2):
+        raise InputError(f"--pairs is {pairs}. Give an even number: half are old, half non-old.")
+    verdicts = {each.id: Verdict() for each in portraits}
+    verdicts |= read_review(review, verdicts) if review else {}
+    portraits = _from_generator(portraits, generator)
+    dropped = {
+        each.id: f"review: {verdicts[each.id].exclude}"
+        for each in portraits
+        if verdicts[each.id].exclude
+    }
+    portraits = [
+        replace(each, crop=verdicts[each.id].crop or each.crop)
+        for each in portraits
+        if each.id not in dropped
+    ]
+    folder, place = (pool.parent, str(pool)) if pool else (Path(), "The input")
+
+    # Everything that can be refused is, before the minutes of measuring.
+    quotas(portraits, pairs)
+    faults: list[Fault] = []
+    for _ in tiles(portraits, folder, mirror, faults):
+        pass
+    refuse(place, faults)
+    require("match", "mediapipe", "torch", "transformers")
+    _check_writable(out, keep=[pool, review])
+
+    candidates = _examine_all(portraits, folder, mirror, dropped)
+    candidates = [_labelled(each, verdicts[each.portrait.id]) for each in candidates]
+    dropped |= {copy: f"near-duplicate: {of}" for copy, of in near_duplicates(candidates).items()}
+    candidates = [each for each in candidates if each.portrait.id not in dropped]
+    reasons = pd.DataFrame(sorted(dropped.items()), columns=["id", "reason"])
+    write_atomically(out / "dropped.csv", write_csv(reasons))
+    if dropped:
+        counts = Counter(reason.split(":")[0] for reason in dropped.values()).most_common()
+        told = ", ".join(f"{reason} {count}" for reason, count in counts)
+        print(f"Dropped {len(dropped)} ({told}): see {out / 'dropped.csv'}", file=sys.stderr)
+
+    chosen = _numbered(assign(candidates, quotas([each.portrait for each in candidates], pairs)))
+    matched = [each for pair in chosen for each in pair]
+    table = balance.balance_table(candidates, matched)
+    text = balance.as_markdown(table, candidates, chosen, _label_note(verdicts))
+    write_atomically(out / "balance.csv", write_csv(table.round(3).add(0.0).reset_index()))
+    write_atomically(out / "balance.md", text)
+    write_atomically(out / "contact_sheet.jpg", contact_sheet(chosen))
+    write_manifest([_stored(each.portrait, folder, out) for each in matched], out / "manifest.csv")
+    return (
+        f"{text}\nWrote {len(chosen)} pairs to {out / 'manifest.csv'}. "
+        f"Look at {out / 'contact_sheet.jpg'} before you use them."
+    )
+
+
+def _from_generator(portraits: Sequence[Portrait], generator: str | None) -> Sequence[Portrait]:
+    if generator is None:
+        return portraits
+    known = sorted({each.source for each in portraits if each.domain == "synthetic"})
+    if generator not in known:
+        raise InputError(f"No synthetic portrait is from {generator!r}. Use {' or '.join(known)}.")
+    return [each for each in portraits if each.domain == "real" or each.source == generator]
+
+
+def _check_writable(out: Path, keep: Sequence[Path | None]) -> None:
+    outputs = {(out / name).resolve() for name in ("manifest.csv", "balance.csv", "dropped.csv")}
+    for path in keep:
+        if path and path.resolve() in outputs:
+            raise InputError(f"Writing to {out} would replace {path}. Choose another --out.")
+    write_atomically(out / ".writable", "")
+    (out / ".writable").unlink()
+
+
+def _examine_all(
+    portraits: Sequence[Portrait], folder: Path, mirror: Path | None, dropped: dict[str, str]
+) -> list[Candidate]:
+    candidates = []
+    embed = load_embedder()
+    with closing(Faces()) as faces:
+        pictures = tiles(portraits, folder, mirror, [])
+        for portrait, image in track(
+            pictures, "Measuring portraits", len(portraits), console=Console(stderr=True)
+        ):
+            try:
+                candidates.append(examine(portrait, image, faces, embed))
+            except Unusable as reason:
+                dropped[portrait.id] = str(reason)
+    return candidates
+
+
+def _labelled(candidate: Candidate, verdict: Verdict) -> Candidate:
+    before, after = ({**each, **verdict.labels} for each in (candidate.before, candidate.after))
+    return replace(candidate, before=before, after=after)
+
+
+def _label_note(verdicts: Mapping[str, Verdict]) -> str:
+    origins = sorted(
+        {each.label_origin or "not stated" for each in verdicts.values() if each.labels}
+    )
+    return f"Origin of the smile and headwear labels: {', '.join(origins)}." if origins else ""
+
+
+def _numbered(pairs: Sequence[Pair]) -> list[Pair]:
+    def named(candidate: Candidate, number: int) -> Candidate:
+        return replace(candidate, portrait=replace(candidate.portrait, pair_id=f"p{number:03}"))
+
+    return [(named(a, number), named(b, number)) for number, (a, b) in enumerate(pairs, 1)]
+
+
+def _stored(portrait: Portrait, folder: Path, out: Path) -> Portrait:
+    """Copy a local file beside the manifest, so that the folder can be moved and shared."""
+    if is_address(portrait.url):
+        return portrait
+    path = local_path(portrait.url, folder)
+    content = path.read_bytes()
+    sha256 = hashlib.sha256(content).hexdigest()
+    url = f"originals/{sha256[:16]}{path.suffix.lower()}"
+    write_atomically(out / url, content)
+    return replace(portrait, url=url, sha256=sha256)

@@ -1,0 +1,100 @@
+"""The portraits on offer, from a pool file or two folders, and what a review says of them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from agebias._errors import InputError
+from agebias._tables import canonical, read_table
+from agebias.dataset._manifest import COLUMNS, Fault, Portrait, parse_box, parse_portraits, refuse
+from agebias.dataset._pictures import Box
+
+DOMAIN_OF_SOURCE = {"fairface": "real", "sdxl": "synthetic", "sd3": "synthetic"}
+LABELS = ("smile", "headwear")
+_YES_NO = {"1": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "no": 0.0, "false": 0.0}
+_NOT_PICTURES = {".csv", ".db", ".ini", ".json", ".jsonl", ".md", ".txt", ".xmp"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a review says of one portrait."""
+
+    exclude: str = ""  # the reason
+    crop: Box | None = None  # replaces the pool's, to keep a wedge or a bystander out
+    labels: dict[str, float] = field(default_factory=dict)
+    label_origin: str = ""
+
+
+def read_pool(path: Path) -> list[Portrait]:
+    """Read unpaired portraits. Without a domain, the source must be one that we know."""
+    table = read_table(path, ["id", "age_group", "url"], COLUMNS)
+    records = dict(zip(table.index, table.to_dict("records"), strict=True))
+    for cells in records.values():
+        source = cells.get("source", "")
+        if source.lower() in DOMAIN_OF_SOURCE:
+            cells["source"] = source = source.lower()
+        cells["domain"] = cells.get("domain") or DOMAIN_OF_SOURCE.get(source, "")
+    portraits, faults = parse_portraits(records)
+    refuse(str(path), faults)
+    return [replace(portrait, source=portrait.source or portrait.domain) for portrait in portraits]
+
+
+def read_folder(folder: Path, domain: str) -> list[Portrait]:
+    """List the pictures under ``<age_group>/<gender>/``; the gender level may be left out."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is no folder. Name the one with the {domain} pictures.")
+    portraits = []
+    faults: set[Fault] = set()
+    for path in sorted(folder.rglob("*")):
+        inside = path.relative_to(folder)
+        hidden = any(part.startswith((".", "__MACOSX")) for part in inside.parts)
+        if hidden or path.is_dir() or path.suffix.lower() in _NOT_PICTURES:
+            continue
+        age_name, gender_name, *_ = (*inside.parts[:-1], "", "")
+        age_group, gender = canonical("age_group", age_name), canonical("gender", gender_name)
+        if age_group is None:
+            faults.add((0, f"{inside.parts[0]} is in no age group. Move it to old/ or non_old/."))
+        elif gender_name and gender is None:
+            faults.add((0, f"{age_name}/{gender_name} is no gender. Name it female or male."))
+        else:
+            name, url = f"{domain}/{inside.as_posix()}", str(path)
+            portraits.append(
+                Portrait(
+                    name, "", domain, domain, age_group, gender or "", url, label_origin="folder"
+                )
+            )
+    refuse(str(folder), faults)
+    if not portraits:
+        raise InputError(f"{folder} holds no pictures. Lay them out as old/female/1.jpg and so on.")
+    return portraits
+
+
+def read_review(path: Path, ids: Collection[str]) -> dict[str, Verdict]:
+    """Read the exclusions and labels that someone gave the portraits, by id."""
+    table = read_table(path, ["id"], ["exclude", "crop", *LABELS, "label_origin"])
+    if not {"exclude", "crop", *LABELS} & set(table.columns):
+        raise InputError(f"{path} says nothing. Add a column exclude, crop, {' or '.join(LABELS)}.")
+    verdicts: dict[str, Verdict] = {}
+    faults: list[Fault] = []
+    for row, cells in zip(table.index, table.to_dict("records"), strict=True):
+        if cells["id"] not in ids:
+            faults.append((row, f"no portrait has the id {cells['id']!r}. Correct or remove it."))
+        elif cells["id"] in verdicts:
+            faults.append((row, f"duplicate id {cells['id']!r}. Keep one row."))
+        labels = {}
+        for label in LABELS:
+            if (text := cells.get(label, "").lower().removesuffix(".0")) in _YES_NO:
+                labels[label] = _YES_NO[text]
+            elif text:
+                faults.append((row, f"{label} is {cells[label]!r}. Give 1 or 0."))
+        exclude = cells.get("exclude", "")
+        if _YES_NO.get(exclude.lower()) == 0:
+            exclude = ""
+        try:
+            crop = parse_box(cells["crop"]) if cells.get("crop") else None
+        except ValueError as wanted:
+            faults.append((row, f"crop is {cells['crop']!r}. Give {wanted}."))
+            crop = None
+        verdicts[cells["id"]] = Verdict(exclude, crop, labels, cells.get("label_origin", ""))
+    refuse(str(path), faults)
+    return verdicts

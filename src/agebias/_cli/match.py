@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def match(
+    out: Annotated[
+        Path, typer.Option(help="Folder for the manifest, balance table and contact sheet.")
+    ],
+    synthetic_dir: Annotated[
+        Path | None, typer.Argument(help="Generated portraits, under AGE_GROUP/GENDER/.")
+    ] = None,
+    real_dir: Annotated[Path | None, typer.Argument(help="Photographs, laid out alike.")] = None,
+    pool: Annotated[
+        Path | None, typer.Option(help="A table of portraits, in place of the two folders.")
+    ] = None,
+    pairs: Annotated[
+        int | None, typer.Option(help="How many pairs: an even number.", show_default="the most")
+    ] = None,
+    generator: Annotated[
+        str | None, typer.Option(help="Use only the pool's synthetic portraits with this source.")
+    ] = None,
+    review: Annotated[
+        Path | None, typer.Option(help="A table of exclusions and smile and headwear labels.")
+    ] = None,
+    mirror: Annotated[
+        Path | None, typer.Option(help="Read the pool's addresses from this local copy.")
+    ] = None,
+) -> None:
+    """Pair synthetic portraits with photographs, and measure how alike the two sets are."""
+    from agebias._errors import InputError
+    from agebias.dataset._matching import pipeline
+    from agebias.dataset._matching.pool import read_folder, read_pool
+
+    if pool and not synthetic_dir:
+        portraits = read_pool(pool)
+    elif synthetic_dir and real_dir and not pool:
+        portraits = read_folder(synthetic_dir, "synthetic") + read_folder(real_dir, "real")
+    else:
+        raise InputError("Give either two folders, SYNTHETIC_DIR and REAL_DIR, or --pool FILE.")
+    print(
+        pipeline.match(
+            portraits,
+            out,
+            pool=pool,
+            pairs=pairs,
+            generator=generator,
+            review=review,
+            mirror=mirror,
+        )
+    )
