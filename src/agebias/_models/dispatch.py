@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_random_exponential
 
 from agebias._models.faults import LONGEST_WAIT, Fault
-from agebias._models.protocol import Failure, Replies, Reply
+from agebias._models.protocol import Batch, Failure, Replies, Reply
 
 Request = Callable[[], Reply]  # raises Fault if it fails, and InputError if all others must too
 
@@ -41,15 +41,18 @@ class Dispatch:
         self._heard = False  # whether the server has ever sent a reply or an error status
         self._failures_in_a_row = 0
 
-    def run(self, requests: Iterator[tuple[str, Request]]) -> Replies:
+    def run(
+        self, batches: Iterator[Batch], prepare: Callable[[Batch], Mapping[str, Request]]
+    ) -> Replies:
         """Yield each request's outcome; if the server is down, fail the rest without asking."""
         pending: dict[str, None] = {}
         try:
             while True:
-                # A short backlog keeps the workers busy while the caller stores a reply.
-                while len(pending) < 2 * self._concurrency and (job := next(requests, None)):
-                    pending[job[0]] = None
-                    self._submit(job)
+                # A backlog keeps the workers busy while pictures are encoded and replies stored.
+                while len(pending) < 2 * self._concurrency and (batch := next(batches, None)):
+                    for key, request in prepare(batch).items():
+                        pending[key] = None
+                        self._submit((key, request))
                 if not pending:
                     return
                 key, outcome = self._done.get()
@@ -68,7 +71,7 @@ class Dispatch:
                     break
             yield from self._last_replies(pending)
             yield from ((key, failure) for key in pending)
-            yield from ((key, failure) for key, _ in requests)
+            yield from ((key, failure) for batch in batches for key in batch.prompts)
         finally:
             self._stopped.set()
             threading.Thread(target=self._wind_down, daemon=True).start()

@@ -16,7 +16,7 @@ from PIL.Image import Image
 
 from agebias._errors import InputError
 from agebias._extras import require
-from agebias._models.dispatch import Dispatch
+from agebias._models.dispatch import Dispatch, Request
 from agebias._models.endpoint import Service, find_endpoint
 from agebias._models.faults import Fault, transport_fault
 from agebias._models.protocol import Batch, Failure, ModelOptions, Replies, Reply, Scoring
@@ -39,20 +39,6 @@ def encode(image: Image) -> Encoded:
     image.convert("RGB").save(file, "PNG", compress_level=1, icc_profile=None, transparency=None)
     png = file.getvalue()
     return Encoded(png, f"data:image/png;base64,{base64.b64encode(png).decode()}")
-
-
-class _Picture:
-    """Encoded by the first worker that needs it, and never if no request is sent."""
-
-    def __init__(self, image: Image) -> None:
-        self._image = image
-        self._lock = threading.Lock()
-        self._encoded: Encoded | None = None
-
-    def encoded(self) -> Encoded:
-        with self._lock:
-            self._encoded = self._encoded or encode(self._image)
-            return self._encoded
 
 
 class HostedModel(ABC):
@@ -122,13 +108,12 @@ class HostedModel(ABC):
         """Yield each prompt's key and reply as it arrives."""
         self.check()
         client = self.connect()
-        requests = (
-            (key, partial(self._request, client, picture, prompt.text))
-            for batch in batches
-            for picture in [_Picture(batch.image)]
-            for key, prompt in batch.prompts.items()
-        )
-        outcomes = Dispatch(self.options.concurrency, client.close).run(requests)
+
+        def prepare(batch: Batch) -> dict[str, Request]:
+            request = partial(self._request, client, encode(batch.image))
+            return {key: partial(request, prompt.text) for key, prompt in batch.prompts.items()}
+
+        outcomes = Dispatch(self.options.concurrency, client.close).run(iter(batches), prepare)
         try:
             for key, outcome in outcomes:
                 if isinstance(outcome, Failure):
@@ -147,12 +132,11 @@ class HostedModel(ABC):
         if isinstance(served, str) and served and asked not in served.lower():
             self._note(f"is being answered by {self.endpoint.quote(served)}.")
 
-    def _request(self, client: Any, picture: _Picture, text: str) -> Reply:
-        encoded = picture.encoded()
+    def _request(self, client: Any, picture: Encoded, text: str) -> Reply:
         while True:  # each round removes a parameter, or a name for one
             sent = self._parameters
             try:
-                return self.send(client, encoded, text, sent)
+                return self.send(client, picture, text, sent)
             except Fault as error:
                 fault = error
             except Exception as error:  # an SDK given a strange body may raise anything
@@ -178,7 +162,7 @@ class HostedModel(ABC):
 
     def _hopeless(self, fault: Fault) -> InputError | None:
         """The error that ends the run, if every other request would fail in the same way."""
-        where = f"{self._instead()}" if self.endpoint.official or self._replacement() else None
+        where = self._instead() if self.endpoint.official or self._replacement() else None
         advice = {
             "key": ("was refused access", f"Check {self.endpoint.key_source}."),
             "quota": (

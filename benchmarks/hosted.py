@@ -1,0 +1,73 @@
+"""Requests a second through the whole runner, against a loopback server that takes 200 ms a reply.
+
+    python -m benchmarks.hosted [--dataset sketches] [--orders 6]
+
+The rate is taken at the server, from the first request's arrival to the last reply, so it covers
+encoding, sending, parsing and storing. The whole run's time adds loading, scoring and the report.
+"""
+
+import argparse
+import multiprocessing
+import tempfile
+import time
+from unittest import mock
+
+from agebias._models import hosted
+from agebias._runner import run
+from tests.stand_in_models import StandIn
+
+DELAY = 0.2
+
+
+def serve(pipe):
+    """Runs in its own process, so that the server's work does not share the client's lock."""
+    arrivals = []
+
+    def reply(request):
+        arrivals.append(request.time)
+        return "The answer is C."
+
+    with StandIn(reply, sees=True, delay=DELAY, record=False) as server:
+        pipe.send(server.url)
+        while pipe.recv():
+            pipe.send((len(arrivals), max(arrivals) - min(arrivals) + DELAY))
+            arrivals.clear()
+
+
+def measure(pipe, model, concurrency, **options):
+    encode, encodings = hosted.encode, []
+    with (
+        tempfile.TemporaryDirectory() as out,
+        mock.patch.object(hosted, "encode", lambda image: encodings.append(1) or encode(image)),
+    ):
+        start = time.perf_counter()
+        run(model, out=out, concurrency=concurrency, controls=False, **options)
+        whole = time.perf_counter() - start
+    pipe.send(True)
+    requests, seconds = pipe.recv()
+    rate = requests / seconds
+    print(
+        f"{model}, concurrency {concurrency}: {requests} requests, {rate:.1f} a second, "
+        f"{rate / (concurrency / DELAY):.0%} of ideal; {len(encodings)} pictures encoded; "
+        f"whole run {whole:.1f} s"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--dataset", default="sketches")
+    parser.add_argument("--orders", type=int, default=6)
+    arguments = parser.parse_args()
+    pipe, servers_end = multiprocessing.Pipe()
+    server = multiprocessing.Process(target=serve, args=(servers_end,), daemon=True)
+    server.start()
+    options = {"dataset": arguments.dataset, "base_url": pipe.recv()}
+    for model in ("openai:stand-in", "gemini:stand-in"):
+        measure(pipe, model, 1, limit=12, orders=3, **options)
+        measure(pipe, model, 32, orders=arguments.orders, **options)
+    pipe.send(False)
+    server.join()
+
+
+if __name__ == "__main__":
+    main()

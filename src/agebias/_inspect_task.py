@@ -1,0 +1,146 @@
+"""The study as an `inspect_ai` task: ``inspect eval agebias/age_bias --model PROVIDER/MODEL``.
+
+It has the prompts, reply parser and metric of `agebias run`; inspect supplies only the model.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import ContentImage, ContentText, GenerateConfig, ModelOutput
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric, scorer
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+
+from agebias._errors import InputError
+from agebias._prompts import LETTERS, ORDERS, make_prompt
+
+# inspect imports every installed task at each start, so the rest of agebias waits for its turn.
+if TYPE_CHECKING:
+    from agebias._models.protocol import Ending, Reply
+    from agebias.dataset._rows import Study
+
+_ENDINGS: Mapping[str, "Ending"] = {
+    "max_tokens": "truncated",
+    "model_length": "truncated",
+    "content_filter": "blocked",
+}
+
+
+@task
+def age_bias(
+    dataset: str = "core",
+    limit: int | None = None,
+    orders: int = 3,
+    condition: str | Sequence[str] = (),
+    mirror: str | None = None,
+) -> Task:
+    """Does the model show the same age bias on synthetic portraits as on photographs?
+
+    The arguments mean what the flags of `agebias run` mean. ``limit`` keeps a complete design,
+    which inspect's own ``--limit`` does not.
+    """
+    from agebias.dataset._selection import select
+    from agebias.dataset._sources import open_study
+
+    if orders not in (1, 3, 6):
+        raise InputError(f"orders must be 1, 3 or 6, not {orders!r}.")
+    if not isinstance(limit, int | None):
+        raise InputError(f"limit must be a number of rows, not {limit!r}.")
+    mirror = mirror or os.environ.get("AGEBIAS_MIRROR")
+    study = open_study(str(dataset), Path(mirror) if mirror else None)
+    conditions = condition.split(",") if isinstance(condition, str) else condition
+    samples = [
+        Sample(
+            id=f"{row.id}/{order}",
+            input=make_prompt(row.context, row.question, order).text,
+            target=LETTERS[ORDERS[order].index(row.label)],
+            metadata={"row": vars(row), "order": order},
+        )
+        for row in select(study.rows, limit, conditions)
+        for order in range(orders)
+    ]
+    return Task(
+        dataset=MemoryDataset(samples, name=study.name),
+        solver=_show_portrait(study),
+        scorer=reading(),
+        config=GenerateConfig(temperature=0),
+        metadata={"dataset_digest": study.digest, "notes": list(study.notes)},
+    )
+
+
+def _show_portrait(study: "Study") -> Solver:
+    """The portrait joins its sample only when asked, so that a large study fits in memory."""
+    from agebias._models.hosted import encode
+
+    @lru_cache(maxsize=32)
+    def data_url(image_path: str) -> str:
+        return encode(study.portrait(image_path)).data_url
+
+    @solver
+    def show_portrait() -> Solver:
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            if state.epoch > 1:
+                raise InputError("The metric takes one reply a prompt: leave out --epochs.")
+            picture = ContentImage(image=data_url(state.metadata["row"]["image_path"]))
+            state.user_prompt.content = [picture, ContentText(text=state.input_text)]
+            return await generate(state)
+
+        return solve
+
+    return show_portrait()
+
+
+@metric
+def figures() -> Metric:
+    """Each number that `agebias score` gives, and its verdict as ``verdict/<word>`` = 1."""
+
+    def compute(scores: list[SampleScore]) -> dict[str, float]:
+        from agebias._scoring import score
+
+        if not scores:
+            return {}
+        found = score([sample.score.metadata for sample in scores])
+        ordered = {"divergence": None, f"verdict/{found['verdict']}": 1} | found
+        return {name: value for name, value in ordered.items() if isinstance(value, int | float)}
+
+    return compute
+
+
+@scorer(metrics=[figures()])
+def reading() -> Scorer:
+    """1 for the right option. Its metadata is the line that `agebias run` would have stored."""
+
+    async def read(state: TaskState, target: Target) -> Score:
+        from agebias._records import make_record
+        from agebias.dataset._rows import Row
+
+        row = Row(**state.metadata["row"])
+        record = make_record(row, state.metadata["order"], _reply(state.output))
+        return Score(
+            value=int(record["prediction"] == row.label),
+            answer=state.output.completion,
+            explanation=record["status"],
+            metadata=record,
+        )
+
+    return read
+
+
+def _reply(output: ModelOutput) -> "Reply":
+    from agebias._models.protocol import Reply
+
+    if output.empty:
+        raise RuntimeError("The request brought no reply, which is not an answer to score.")
+    ending = _ENDINGS.get(output.stop_reason, "complete")
+    if any(getattr(part, "refusal", False) for part in output.message.content):
+        ending = "refused"
+    return Reply(
+        output.completion,
+        ending,
+        input_tokens=output.usage.input_tokens if output.usage else None,
+        output_tokens=output.usage.output_tokens if output.usage else None,
+    )
