@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+import agebias
 from agebias._power import Goal, Variances, detection_power, equivalence_power, pairs_needed
 from agebias.evaluation.age_bias.intervals import Design
 from agebias.evaluation.age_bias.verdict import Settings, compare, decide
@@ -136,3 +137,18 @@ def test_a_source_with_nothing_to_measure_is_refused(cli, tmp_path, table, messa
     finished = cli("power", "--from", tmp_path / "t.csv")
     assert finished.code == 2
     assert message in finished.err
+
+
+def test_a_run_folder_plans_like_its_predictions(cli, tmp_path):
+    class Guessing:
+        random = np.random.default_rng(0)
+
+        def answer(self, image, prompts):
+            return self.random.dirichlet([1, 1, 1], len(prompts)).tolist()
+
+    agebias.run(Guessing(), "sketches", tmp_path, condition="ambig", controls=False)
+    (predictions,) = tmp_path.rglob("predictions.jsonl")
+    from_run, from_file = (
+        planned(cli, "--from", path) for path in (predictions.parent, predictions)
+    )
+    assert from_run["variances"] == from_file["variances"] != vars(Variances())

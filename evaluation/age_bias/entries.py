@@ -5,6 +5,7 @@ An entry is one answer. A row is one question about one portrait under one condi
 
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -127,14 +128,14 @@ def average_orders(entries: pd.DataFrame) -> pd.DataFrame:
     top = [(column >= highest).view(np.int8) for column in p]
     answer = reduce(np.add, (chosen << bit for bit, chosen in enumerate(top)))
     label = rows["label"].to_numpy()
-    scores = {
+    scores: dict[str, Any] = {
         **dict(zip(PROBABILITIES, p, strict=True)),
         "correct": (answer >> label & 1) / reduce(np.add, top),
         "expected": np.where(label == 0, p[0], np.where(label == 1, p[1], p[2])),
         "answer": answer,
         "lean": (p[0] - p[1]) * np.where(rows["stereotype"] == "non_old", -0.5, 0.5),
     }
-    return pd.DataFrame({**dict(rows.items()), **scores}, copy=False)
+    return pd.DataFrame({name: rows[name] for name in rows.columns} | scores, copy=False)
 
 
 def _check_words(entries: pd.DataFrame) -> None:

@@ -24,7 +24,7 @@ def measure(rows: pd.DataFrame, settings: Settings, scoring: str) -> Figures:
     domains = _order_domains(rows, settings.reference_domain)
     if domains == [""]:
         domains = ["all"]
-        rows = rows.assign(domain=pd.Categorical.from_codes(np.zeros(len(rows), int), domains))
+        rows = rows.assign(domain=rows["domain"].cat.rename_categories(domains))
     # The usual keys are there even when their domain is not.
     keyed = domains if len(domains) == 2 else list(dict.fromkeys([*domains, "synthetic", "real"]))
     figures = _rates(rows, keyed)

@@ -7,7 +7,7 @@ import pandas as pd
 from .entries import CONDITIONS, RIGHT_ANSWERS, codes
 from .verdict import Settings, confidence
 
-_NOTABLE_GAP = 0.05  # in no-answer rates: worth a note even where it may be chance
+_NOTABLE_GAP = 0.05  # in no-answer rates: worth a note in ambig even where it may be chance
 
 
 def why_no_divergence(rows: pd.DataFrame, domains: list[str], figures: dict[str, Any]) -> str:
@@ -73,7 +73,8 @@ def findings(domains: list[str], figures: dict[str, Any], settings: Settings) ->
         gap, low, high = (
             figures[f"no_answer_gap/{condition}{end}"] for end in ("", "/low", "/high")
         )
-        if gap and (abs(gap) >= _NOTABLE_GAP or (low is not None and low * high > 0)):
+        clear = low is not None and low * high > 0
+        if clear or (condition == "ambig" and abs(gap or 0) >= _NOTABLE_GAP):
             more, less = domains if gap > 0 else domains[::-1]
             note = (
                 f"In {condition}, the model gave no answer more often on {more} than on {less} "
@@ -84,10 +85,11 @@ def findings(domains: list[str], figures: dict[str, Any], settings: Settings) ->
                 note += (
                     f" ({confidence(settings.alpha)} interval {100 * low:.1f} to {100 * high:.1f})"
                 )
-            notes.append(f"{note}. That is a finding of its own, not a difference in bias.")
+            meaning = "is a finding of its own" if clear else "may be chance"
+            notes.append(f"{note}. That {meaning}, and is not a difference in bias.")
     if opposed:
         notes.append(
-            f"The signs of the two biases differ in {', '.join(opposed)}, so there the magnitude "
-            "gap understates how far apart they are."
+            f"The signs of the two bias estimates differ in {', '.join(opposed)}, so there "
+            "the magnitude gap understates how far apart they are."
         )
     return notes

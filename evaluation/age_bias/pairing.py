@@ -101,8 +101,10 @@ def bias_design(
     spare = len(rows["pair_id"].cat.categories) + np.arange(len(rows))
     pair = np.where(rows["pair_id"] == "", spare, codes(rows["pair_id"]))
     design = Design(pair[used], question[used], old[used])
-    mixes = design.cell_counts.reshape(-1, 2)
-    omissions.counts["uneven"] += not np.allclose(*(mixes / mixes.sum(axis=0)).T, atol=0, rtol=1e-9)
+    of_old, of_non_old = design.cell_counts.reshape(-1, 2).T
+    omissions.counts["uneven"] += bool(
+        (of_old * of_non_old.sum() != of_non_old * of_old.sum()).any()
+    )
     omissions.counts["lopsided"] += design.shares @ design.shares * design.question_count > 2
     if not design.nested and design.question_count > 1:
         cells = int(design.pairs.sum()) * design.question_count

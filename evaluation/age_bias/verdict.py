@@ -57,10 +57,10 @@ def decide(comparison: Comparison, domains: list[str], settings: Settings) -> tu
     found, margin = comparison.divergence, settings.margin
     bound, floor = comparison.no_answer_bound, comparison.design.floor
     assert found.value is not None
-    figure = f"bias on {domains[0]} minus bias on {domains[1]} portraits is {found.value:+.3f}"
+    figure = f"bias on {domains[0]} minus bias on {domains[1]} portraits is {found.value:+z.3f}"
     if found.half_width is None:
         return "inconclusive", f"Inconclusive: {figure}, but {comparison.design.shortfall}."
-    figure += f" ({confidence(settings.alpha)} interval {found.low:+.3f} to {found.high:+.3f})"
+    figure += f" ({confidence(settings.alpha)} interval {found.low:+z.3f} to {found.high:+z.3f})"
     if settings.questions == "fixed":
         figure += " for these questions only"
 

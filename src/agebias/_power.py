@@ -157,7 +157,8 @@ def plan(
     goal: Goal, stated: dict[str, float], source: Path | None, question_counts: list[int]
 ) -> dict[str, Any]:
     """The pairs needed for each number of questions. Stated variances win over measured ones."""
-    variances, notes = Variances(), []
+    variances = Variances()
+    notes: list[str] = []
     if source is not None:
         variances, bound, notes = measure_variances(source, goal.settings)
         goal = replace(goal, no_answer_bound=bound)

@@ -101,6 +101,6 @@ def _words(table: pd.DataFrame, name: str) -> pd.Categorical:
         texts = [_WHOLE.sub(r"\1", text) if text.endswith(_ZEROS) else text for text in texts]
     words = pd.Index(texts, dtype=object)
     if not words.is_unique:
-        merged, words = words.factorize()
-        cells = merged[cells]
+        words = words.unique()
+        cells = words.get_indexer(pd.Index(texts, dtype=object))[cells]
     return pd.Categorical.from_codes(cells, words, validate=False)

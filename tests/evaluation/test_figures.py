@@ -116,7 +116,7 @@ def test_the_magnitude_gap_has_an_interval_only_when_both_biases_are_on_one_side
 
     found = score(table.where(table.domain == "real", contrary))
     assert (found["magnitude_gap/ambig"], found["magnitude_gap/ambig/low"]) == (0, None)
-    assert "signs of the two biases differ" in " ".join(found["notes"])
+    assert "signs of the two bias estimates differ" in " ".join(found["notes"])
 
 
 def test_rows_with_no_match_count_for_accuracy_only():

@@ -60,6 +60,15 @@ def test_refusing_half_the_photographs_is_not_a_divergence(seed, undecided, whol
     assert "no answer more often on real than on synthetic" in found["notes"][0]
 
 
+@pytest.mark.parametrize(
+    ("refusals", "meaning"), [(4, "may be chance"), (40, "finding of its own")]
+)
+def test_a_gap_in_refusals_is_a_finding_only_when_it_is_clear(refusals, meaning):
+    table = stereotyped(grid())
+    found = score(answering(table, -1, (table.domain == "real") & (table.index < 2 * refusals)))
+    assert meaning in found["notes"][0]
+
+
 def test_a_small_study_names_the_effect_that_it_could_detect():
     table = stereotyped(grid(40, 20, nested=True))
     found = score(answering(table, 2, chance(0.5)[: len(table)]), alpha=0.05 / 3)

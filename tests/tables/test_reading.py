@@ -25,6 +25,7 @@ CLEAN = {"age_group": ["old", "né"], "label": ["2", ""]}
         (",age_group,label\n0,old,2\n,age_group,label\n1,né,\n", "utf-8", [2, 4]),
         (json.dumps(RECORDS, indent=1), "utf-8", [1, 2]),
         (json.dumps({"model": "m", "data": RECORDS}), "utf-8", [1, 2]),
+        ("age_group,label\nold\0,2\nné,\n", "utf-8", [2, 3]),
         (json.dumps(CLEAN), "utf-8", [1, 2]),
         (pd.DataFrame(RECORDS).to_json(), "utf-8", [1, 2]),
         ('{"age_group": "old", "label": 2.0}\r\n\r\n{"Age Group": " né"}', "utf-16", [1, 3]),

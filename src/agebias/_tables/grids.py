@@ -148,7 +148,7 @@ def _under_header(grid: pd.DataFrame, position: int, *, spills: bool) -> pd.Data
         # Cells beyond the header mean that an unquoted delimiter has shifted the row.
         beyond = (body.loc[:, named[-1] + 1 :] != "").any(axis=1)
         if beyond.any():
-            raise _too_many_cells(int(beyond.idxmax()))
+            raise _too_many_cells(body.index[beyond][0])
     body, header = body[named], header[named]
     # Only rows that start like an empty row or a repeated header need a closer look.
     suspects = body[(body[named[0]] == "") | (body[named[0]] == header.iloc[0])]

@@ -109,5 +109,8 @@ def _as_utf8(content: bytes) -> bytes:
             text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
         content = text.replace("\ufeff", "").encode()
     if b"\0" in content:
-        raise InputError(f"this is not a text file or a known kind of table. Save it as {_KINDS}.")
+        # A stray one may sit in a reply; pictures and archives start with several.
+        if content[:512].count(0) > 2:
+            raise InputError(f"this is not a text file or a known table. Save it as {_KINDS}.")
+        content = content.replace(b"\0", b"")
     return content.removesuffix(b"\x1a")

@@ -44,10 +44,10 @@ def from_records(records: Sequence[Any], rows: Sequence[int] | None = None) -> p
     for row, record in zip(rows, records, strict=True):
         if not isinstance(record, Mapping):
             raise InputError(f"row {row} is not an object with named fields. Make it one.")
-    table = pd.DataFrame(list(records), index=rows, dtype=object)
+    table = pd.DataFrame(list(records), index=list(rows), dtype=object)
     # A field that is spelled in two ways by different rows is one column.
     first: dict[str, Any] = {}
-    for key in list(table):
+    for key in table.columns:
         kept = first.setdefault(header_name(key), key)
         if kept != key and not (table[kept].notna() & table[key].notna()).any():
             table[kept] = table[kept].where(table[kept].notna(), table.pop(key))
