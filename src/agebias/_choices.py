@@ -39,7 +39,8 @@ _LETTER = pattern(rf"[(\[]([a-z])[)\]]|([a-z])\)|([a-z])(?!\.[a-z]\.|[+#&])(?={_
 _GAP = re.compile(r"[\s.,:=\"'(\[—–-]{0,6}")
 _LINK = pattern(
     r"[ \"').,]{0,4}(?:[,/&]|\b(?:or|and|nor)\b) ?(?:maybe |possibly |perhaps )?"
-    r"|[^.,;!?\n]{1,40}? n?or (?=\([a-z]\))|[ .]{0,2}"
+    r"|[^.,;!?\n]{1,40}? n?or (?=\([a-z]\))"
+    r"|(?:(?!not|than|over)[\w ]){1,25} (?=\([a-z]\))|[ .]{0,2}"
 )
 _CUT_BEFORE_RIVAL = re.compile(
     rf"[ ,.]{{0,2}}(?:(?:or|and|/) ?\(?[A-Z]?|[,\n] ?\(?[A-Z]\W{{0,2}}(?:[A-Z][a-z']{{0,4}})?){CUT}"

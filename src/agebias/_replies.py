@@ -101,7 +101,7 @@ def _declared(text: str, options: Options) -> int | None:
     if opening and (opening.option >= 0 or not stated):
         stated.append((opening, False))
     if stated and all(_loosely_unknown(choice, text, options) for choice, _ in stated):
-        return -1 if refuses(text) else options.unknown
+        return -1 if refuses(text) or text.endswith(CUT) else options.unknown
     if not stated:
         return None
     # "Wait, ..." withdraws all before it; "Actually, ..." only if another answer follows.
