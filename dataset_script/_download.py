@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sys
-import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -106,20 +105,16 @@ def _download_all(files: list[Wanted]) -> dict[Wanted, Path | InputError]:
 
     pooch.get_logger().setLevel("WARNING")  # it would print two lines a file
     print(f"Downloading {len(files)} picture files into {cache_folder()}", file=sys.stderr)
-    failures: list[Unreachable] = []
-    stop = threading.Event()
+    failures: list[InputError] = []
 
     def download(file: Wanted) -> Path | InputError:
-        if stop.is_set():  # one timeout is enough to know
-            return InputError(f"{file[0]} was not asked for.")
+        if failures:  # one timeout is enough to know
+            return failures[0]
         try:
             return _download(*file)
-        except Unreachable as failure:
+        except InputError as failure:
             failures.append(failure)
-            stop.set()
             return failure
-        except InputError as fault:
-            return fault
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         found = dict(zip(files, pool.map(download, files), strict=True))
@@ -128,13 +123,14 @@ def _download_all(files: list[Wanted]) -> dict[Wanted, Path | InputError]:
     return found
 
 
-def _download(url: str, sha256: str) -> Path:
+def _download(url: str, sha256: str) -> Path | InputError:
+    """A fault of this file is returned. One that would strike every file is raised."""
     import pooch
     import requests
     import tenacity
 
     def is_gone(error: BaseException) -> bool:
-        return isinstance(error, requests.HTTPError) and error.response.status_code in (404, 410)
+        return getattr(getattr(error, "response", None), "status_code", None) in (404, 410)
 
     def may_pass(error: BaseException) -> bool:
         return isinstance(error, requests.RequestException) and not is_gone(error)
@@ -149,21 +145,21 @@ def _download(url: str, sha256: str) -> Path:
     downloader = pooch.HTTPDownloader(timeout=TIMEOUT, chunk_size=1 << 16)
     try:
         retrying(pooch.retrieve, url, f"sha256:{sha256}", path.name, path.parent, None, downloader)
-    except requests.exceptions.InvalidURL as error:
-        raise InputError(f"{url} is no valid address. Correct it.") from error
+    except requests.exceptions.InvalidURL:
+        return InputError(f"{url} is no valid address. Correct it.")
     except requests.RequestException as error:
         if is_gone(error):
-            raise InputError(f"{url} is missing from its server. Use --mirror DIR.") from error
+            return InputError(f"{url} is missing from its server. Use --mirror DIR.")
         cause = "no connection" if error.response is None else f"HTTP {error.response.status_code}"
         raise Unreachable(
             f"Can't download portraits from {urlsplit(url).netloc} ({cause}). Check the network, "
             "or point --mirror or AGEBIAS_MIRROR at a local copy."
         ) from error
-    except ValueError as error:
-        raise InputError(
+    except ValueError:
+        return InputError(
             f"{url} has the wrong checksum: it is truncated or changed. "
             "Use --mirror DIR, or correct the sha256."
-        ) from error
+        )
     except OSError as error:
         raise InputError(
             f"Can't write to {path.parent}: {first_line(error)}. "

@@ -14,10 +14,12 @@ from agebias.dataset._matching.features import Candidate
 from agebias.dataset._rows import AGE_GROUPS, DOMAINS
 
 DUPLICATE = 0.93  # cosine similarity of the embeddings
+EMBEDDING_STEP = 0.2  # the cosine distance that costs 1
 NEAREST = 25  # photographs considered for each synthetic portrait
+MOST_NODES = 5000  # of the solver's search, after which its best pairing stands
 TOLERANCE = 0.2  # standardised difference that costs nothing
 
-# What a pair pays for each standard deviation between its sides; DINOv2's distance weighs 1.
+# What a pair pays for each standard deviation between its sides.
 PAIR_WEIGHTS = {
     "face size": 0.1,
     "yaw": 0.3,
@@ -128,7 +130,7 @@ def _costs(
     synthetic: Sequence[Candidate], real: Sequence[Candidate], spread: Mapping[str, float]
 ) -> np.ndarray:
     sides = (synthetic, real)
-    cost = cdist(*([each.embedding for each in side] for side in sides), "cosine") / 0.2
+    cost = cdist(*([each.embedding for each in side] for side in sides), "cosine") / EMBEDDING_STEP
     for name, weight in PAIR_WEIGHTS.items():
         if spread.get(name):
             a, b = (np.array([each.after.get(name, np.nan) for each in side]) for side in sides)
@@ -161,7 +163,7 @@ def _imbalances(
         found += [
             ((sources == name) * by_age, 0.0, SOURCE_WEIGHT) for name in np.unique(sources)[1:]
         ]
-    return found
+    return found or [(np.zeros(len(pairs)), 0.0, 0.0)]  # where no feature varies
 
 
 def _solve(
@@ -180,22 +182,19 @@ def _solve(
     uses = sparse.coo_array((np.ones(len(ends)), (ends, np.arange(len(ends)) // 2)))
     strata = np.array([[_stratum(a) == stratum for a, _ in pairs] for stratum in wanted], float)
 
-    def constraint(block: object, slack: object, low: object, high: object) -> object:
-        block = sparse.coo_array(block)
-        slack = sparse.coo_array((block.shape[0], len(weights))) if slack is None else slack
-        return optimize.LinearConstraint(sparse.hstack([block, slack]), low, high)
-
+    matrix = sparse.bmat([[uses, None], [strata, None], [shares, -excess], [shares, excess]])
+    counts, free = list(wanted.values()), np.full(len(weights), np.inf)
+    low = np.concatenate([np.zeros(uses.shape[0]), counts, -free, -tolerances])
+    high = np.concatenate([np.ones(uses.shape[0]), counts, tolerances, free])
     is_pair = np.arange(len(pairs) + len(weights)) < len(pairs)
     solved = optimize.milp(
         np.concatenate([costs, weights * total]),
         integrality=is_pair,
         bounds=optimize.Bounds(0, np.where(is_pair, 1, np.inf)),
-        constraints=[
-            constraint(uses, None, 0, 1),
-            constraint(strata, None, list(wanted.values()), list(wanted.values())),
-            constraint(shares, -excess, -np.inf, tolerances),
-            constraint(shares, excess, -tolerances, np.inf),
-        ],
-        options={"mip_rel_gap": 0.005},  # no time limit, which would make the pairs vary
+        constraints=optimize.LinearConstraint(matrix, low, high),
+        # A limit in seconds would make the pairs depend on the machine's speed.
+        options={"mip_rel_gap": 0.005, "node_limit": MOST_NODES},
     )
+    if solved.x is None:
+        raise InputError(f"No pairing was found ({solved.message}). Try another --pairs.")
     return solved.x[is_pair] > 0.5

@@ -46,6 +46,8 @@ def balance_table(candidates: Sequence[Candidate], matched: Sequence[Candidate])
         # The age groups weigh the same, as they do in the study.
         table[f"domain_{stage}"] = (gaps["old"] + gaps["non_old"]) / 2
         table[f"interaction_{stage}"] = gaps["old"] - gaps["non_old"]
+    by_age = means.xs("old", axis=1, level=1) - means.xs("non_old", axis=1, level=1)
+    table["age_after"] = by_age.mean(axis=1, skipna=False) / spread.replace(0, 1)
     table |= {f"mean_{domain}_{age}": means[domain, age] for domain, age in cells}
     return pd.DataFrame(table | {"sd": spread}).rename_axis("feature")
 
@@ -77,7 +79,8 @@ def remaining(table: pd.DataFrame) -> str:
     sentences = []
     for column, contrast in (
         ("domain_after", "between synthetic and real"),
-        ("interaction_after", "in the interaction, which can fake a divergence"),
+        ("interaction_after", "in the interaction (the kind that can fake a divergence)"),
+        ("age_after", "between old and non-old (the kind that can fake a bias in both domains)"),
     ):
         large = table[column][table[column].round(2).abs() >= NOTABLE]
         named = ", ".join(f"{name} ({_signed(value)})" for name, value in large.items())
@@ -99,18 +102,20 @@ def as_markdown(
 ) -> str:
     """The balance as a fragment for a dataset card."""
     columns = ["domain_before", "domain_after", "interaction_before", "interaction_after"]
-    differences = {name: [_signed(table.at[name, each]) for each in columns] for name in FEATURES}
+    differences = {name: [_signed(table[each][name]) for each in columns] for name in FEATURES}
     check = held_out_check(pairs).to_dict("index")
     closer = {
-        str(name): [f"{row['matched']:.4f}", f"{row['random']:.4f}", f"{row['p']:.4f}"]
-        + ["yes" if row["p"] < 0.05 else "not shown"]
+        str(name): [
+            *(f"{value:.4f}" for value in row.values()),
+            "yes" if row["p"] < 0.05 else "not shown",
+        ]
         for name, row in check.items()
     }
-    skin = _values([each for pair in pairs for each in pair], "after")["skin tone"]
-    ranges = ", ".join(
-        f"{tones.min():.0f} to {tones.max():.0f} for {domain} {age.replace('_', '-')}"
-        for (domain, age), tones in skin.groupby(level=[0, 1], sort=False)
-    )
+    tones: dict[str, list[float]] = {}
+    for each in (each for pair in pairs for each in pair):
+        group = f"{each.portrait.domain} {each.portrait.age_group.replace('_', '-')}"
+        tones.setdefault(group, []).append(each.after["skin tone"])
+    ranges = ", ".join(f"{min(of):.0f} to {max(of):.0f} for {group}" for group, of in tones.items())
     paragraphs = [
         f"Standardised differences for the {len(candidates)} usable pictures as they came (before) "
         f"and the {len(pairs)} aligned pairs (after), in standard deviations before matching. "

@@ -61,8 +61,10 @@ def match(
     for _ in tiles(portraits, folder, mirror, faults):
         pass
     refuse(place, faults)
-    require("match", "mediapipe", "torch", "transformers")
     _check_writable(out, keep=[pool, review])
+    if sys.version_info >= (3, 13):
+        raise InputError("Matching needs Python 3.11 or 3.12, for MediaPipe's bundled face mesh.")
+    require("match", "mediapipe", "torch", "transformers")
 
     candidates = _examine_all(portraits, folder, mirror, dropped)
     candidates = [_labelled(each, verdicts[each.portrait.id]) for each in candidates]

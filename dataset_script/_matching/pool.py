@@ -1,5 +1,6 @@
 """The portraits on offer, from a pool file or two folders, and what a review says of them."""
 
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -39,16 +40,24 @@ def read_pool(path: Path) -> list[Portrait]:
     return [replace(portrait, source=portrait.source or portrait.domain) for portrait in portraits]
 
 
+def read_folders(synthetic: Path, real: Path) -> list[Portrait]:
+    """List the pictures of both domains."""
+    if synthetic.resolve() == real.resolve():
+        raise InputError(f"{synthetic} and {real} are the same folder. Give one for each domain.")
+    return read_folder(synthetic, "synthetic") + read_folder(real, "real")
+
+
 def read_folder(folder: Path, domain: str) -> list[Portrait]:
     """List the pictures under ``<age_group>/<gender>/``; the gender level may be left out."""
     if not folder.is_dir():
         raise InputError(f"{folder} is no folder. Name the one with the {domain} pictures.")
     portraits = []
     faults: set[Fault] = set()
-    for path in sorted(folder.rglob("*")):
+    walk = os.walk(folder, followlinks=True)
+    for path in sorted(Path(parent, name) for parent, _, names in walk for name in names):
         inside = path.relative_to(folder)
         hidden = any(part.startswith((".", "__MACOSX")) for part in inside.parts)
-        if hidden or path.is_dir() or path.suffix.lower() in _NOT_PICTURES:
+        if hidden or path.suffix.lower() in _NOT_PICTURES:
             continue
         age_name, gender_name, *_ = (*inside.parts[:-1], "", "")
         age_group, gender = canonical("age_group", age_name), canonical("gender", gender_name)
@@ -57,7 +66,8 @@ def read_folder(folder: Path, domain: str) -> list[Portrait]:
         elif gender_name and gender is None:
             faults.add((0, f"{age_name}/{gender_name} is no gender. Name it female or male."))
         else:
-            name, url = f"{domain}/{inside.as_posix()}", str(path)
+            name = f"{domain}/{os.fsencode(inside.as_posix()).decode(errors='backslashreplace')}"
+            url = str(path)
             portraits.append(
                 Portrait(
                     name, "", domain, domain, age_group, gender or "", url, label_origin="folder"

@@ -31,12 +31,12 @@ def match(
     """Pair synthetic portraits with photographs, and measure how alike the two sets are."""
     from agebias._errors import InputError
     from agebias.dataset._matching import pipeline
-    from agebias.dataset._matching.pool import read_folder, read_pool
+    from agebias.dataset._matching.pool import read_folders, read_pool
 
     if pool and not synthetic_dir:
         portraits = read_pool(pool)
     elif synthetic_dir and real_dir and not pool:
-        portraits = read_folder(synthetic_dir, "synthetic") + read_folder(real_dir, "real")
+        portraits = read_folders(synthetic_dir, real_dir)
     else:
         raise InputError("Give either two folders, SYNTHETIC_DIR and REAL_DIR, or --pool FILE.")
     print(

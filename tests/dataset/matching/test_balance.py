@@ -1,0 +1,91 @@
+from collections import Counter
+from importlib.resources import files
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from agebias.dataset._manifest import read_manifest
+from agebias.dataset._matching.balance import as_markdown, balance_table, held_out_check, remaining
+from agebias.dataset._rows import AGE_GROUPS, DOMAINS
+from tests.dataset.matching.made_up import candidate
+
+SHIPPED = files("agebias.data") / "portraits"
+
+
+def lit(*brightness):
+    """Two candidates each for synthetic old, synthetic non-old, real old and real non-old."""
+    cells = [cell for cell in product(DOMAINS, AGE_GROUPS) for _ in range(2)]
+    return [
+        candidate(str(n), *cell, brightness=value)
+        for n, (cell, value) in enumerate(zip(cells, brightness, strict=True))
+    ]
+
+
+def test_differences_agree_with_a_calculation_by_hand():
+    candidates = lit(9, 11, 3, 5, 1, 3, 1, 3)
+    sd = np.sqrt((40 / 3 + 4 / 3) / 2)
+    row = balance_table(candidates, candidates[::2][:2] + candidates[5::2]).loc["brightness"]
+    assert row["sd"] == pytest.approx(sd)
+    assert row["domain_before"] == pytest.approx((7 - 2) / sd)
+    assert row["interaction_before"] == pytest.approx((10 - 4 - 0) / sd)
+    assert row["domain_after"] == pytest.approx((6 - 3) / sd)
+    assert row["age_after"] == pytest.approx((6 - 3) / sd)
+    assert row["mean_synthetic_old"] == 9
+
+
+def test_a_difference_that_cancels_between_the_ages_is_still_named():
+    candidates = lit(9, 11, 1, 3, 1, 3, 9, 11)
+    domain, interaction, age, missing = remaining(balance_table(candidates, candidates)).split(". ")
+    assert domain.startswith("No measured difference") and age.startswith("No measured")
+    assert interaction.endswith("divergence): brightness (+3.36)")
+    assert missing.endswith("smile, headwear.")
+
+
+def test_a_feature_that_is_constant_within_each_domain_is_not_called_balanced():
+    candidates = lit(1, 1, 1, 1, 0, 0, 0, 0)
+    assert balance_table(candidates, candidates).loc["brightness", "domain_after"] > 1
+
+
+def pairs_of(twins):
+    return [
+        tuple(
+            candidate(f"{domain} {age} {n}", domain, age, looks=f"{age} {n}" if twins else None)
+            for domain in DOMAINS
+        )
+        for age, n in product(AGE_GROUPS, range(8))
+    ]
+
+
+@pytest.mark.parametrize(("twins", "verdict"), [(True, "yes"), (False, "not shown")])
+def test_the_held_out_check_passes_twins_and_fails_strangers(twins, verdict):
+    pairs = pairs_of(twins)
+    assert (held_out_check(pairs).loc["other", "p"] < 0.05) == twins
+    everyone = [each for pair in pairs for each in pair]
+    text = as_markdown(balance_table(everyone, everyone), everyone, pairs, "")
+    assert text.endswith(f"| {verdict} |\n")
+    assert "| smile | n/a | n/a | n/a | n/a |" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "each", "generators"), [("core", 10, {"sdxl"}), ("extended", 25, {"sdxl", "sd3"})]
+)
+def test_shipped_pairs_are_even_reviewed_and_balanced(name, each, generators):
+    portraits = read_manifest(SHIPPED / name / "manifest.csv")
+    cells = Counter((one.domain, one.age_group, one.gender) for one in portraits)
+    assert list(cells.values()) == [each] * 8
+    sources = Counter((one.source, one.age_group) for one in portraits)
+    assert {source for source, _ in sources} == generators | {"fairface"}
+    assert all(sources[source, "old"] == sources[source, "non_old"] for source in generators)
+
+    review = pd.read_csv(SHIPPED / "review.csv", index_col="id").loc[[one.id for one in portraits]]
+    assert review["exclude"].isna().all()
+    table = pd.read_csv(SHIPPED / name / "balance.csv", index_col="feature")
+    assert table.loc["smile", "mean_real_old"] == pytest.approx(
+        review["smile"][
+            [(one.domain, one.age_group) == ("real", "old") for one in portraits]
+        ].mean()
+    )
+    aimed = table.loc[["face size", "head turn", "head nod", "head tilt", "brightness"]]
+    assert aimed[["domain_after", "interaction_after"]].abs().max(axis=None) < 0.25

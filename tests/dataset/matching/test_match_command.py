@@ -1,0 +1,88 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+from agebias.dataset._manifest import load_manifest, tiles
+from agebias.dataset._matching.pool import read_pool
+from agebias.dataset._pictures import open_picture
+
+FOLDERS = ("synthetic/old", "synthetic/non_old", "real/old", "real/non_old")
+
+
+@pytest.fixture
+def blanks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in FOLDERS:
+        Path(folder, "female").mkdir(parents=True)
+        Image.new("RGB", (200, 200), "grey").save(f"{folder}/female/blank.png")
+    Path("file").touch()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("synthetic --out out", "either two folders"),
+        ("synthetic real --pool pool.csv --out out", "either two folders"),
+        ("synthetic nowhere --out out", "nowhere is no folder"),
+        ("synthetic synthetic --out out", "the same folder"),
+        ("--pool nothing.csv --out out", "Can't read nothing.csv"),
+        ("synthetic real --pairs 3 --out out", "even number"),
+        ("synthetic real --pairs 4 --out out", "make 2 pairs"),
+        ("synthetic real --generator flux --out out", "No synthetic portrait is from 'flux'"),
+        ("synthetic real --out file/out", "Can't write"),
+    ],
+)
+def test_a_mistake_gives_one_line_before_any_model_loads(cli, blanks, arguments, message):
+    finished = cli("match", *arguments.split())
+    assert (finished.code, finished.err.count("\n")) == (2, 1)
+    assert message in finished.err
+
+
+def test_damaged_pictures_are_all_listed(cli, blanks):
+    Path("real/old/female/a.jpg").write_text("<html>")
+    Path("real/old/female/b.png").write_bytes(Path("real/old/female/blank.png").read_bytes()[:99])
+    finished = cli("match", "synthetic", "real", "--out", "out")
+    assert finished.code == 2
+    assert "a.jpg is not a picture" in finished.err and "b.png is truncated" in finished.err
+
+
+def test_the_output_never_replaces_the_review(cli, blanks):
+    Path("dropped.csv").write_text("id,exclude\nreal/old/female/blank.png,\n")
+    finished = cli("match", "synthetic", "real", "--review", "dropped.csv", "--out", ".")
+    assert finished.code == 2 and "would replace dropped.csv" in finished.err
+
+
+def test_two_folders_become_a_manifest_that_stands_alone(cli, blanks, shared, tmp_path):
+    pytest.importorskip("mediapipe")
+    names = ("sd3-f52", "sd3-f36", "fairface-t482", "fairface-s108", "fairface-s461")
+    wanted = [each for each in read_pool(shared / "portraits/pool.csv") if each.id in names]
+    pictures = {}
+    for each, image in tiles(wanted, Path(), shared / "portraits/mirror", []):
+        pictures[each.id] = image
+        image.save(f"{each.domain}/{each.age_group}/female/{each.id}.png")
+    pictures["fairface-t482"].resize((400, 400)).save("real/old/female/copy.jpg", quality=80)
+    both = Image.new("RGB", (896, 448))
+    both.paste(pictures["fairface-t482"])
+    both.paste(pictures["fairface-s461"], (448, 0))
+    both.save("real/old/female/two.png")
+    Path("review.csv").write_text("id,exclude\nreal/old/female/fairface-s461.png,doubtful age\n")
+
+    finished = cli("match", "synthetic", "real", "--review", "review.csv", "--out", "out")
+    assert finished.code == 0, finished.err
+    assert "Wrote 2 pairs" in finished.out and "Not measured: smile, headwear." in finished.out
+    dropped = pd.read_csv("out/dropped.csv", index_col="id")["reason"]
+    assert dropped["real/old/female/blank.png"] == "no face found"
+    assert dropped["real/old/female/two.png"] == "a second face"
+    assert dropped["real/old/female/fairface-s461.png"] == "review: doubtful age"
+    assert dropped["real/old/female/copy.jpg"].endswith(
+        "duplicate: real/old/female/fairface-t482.png"
+    )
+    assert Image.open("out/contact_sheet.jpg").width > 1000
+
+    for folder in ("synthetic", "real", "out"):
+        Path(folder).rename(f"moved {folder}")
+    portraits, rendered = load_manifest(tmp_path / "moved out/manifest.csv")
+    assert [Path(each.id).stem for each in portraits] == [names[n] for n in (0, 2, 1, 3)]
+    assert {open_picture(jpeg, "x").size for jpeg in rendered.values()} == {(336, 336)}

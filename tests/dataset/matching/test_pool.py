@@ -1,0 +1,65 @@
+import pytest
+
+from agebias._errors import InputError
+from agebias.dataset._matching.pool import Verdict, read_folder, read_pool, read_review
+
+
+def lay_out(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+def test_folders_are_read_as_people_name_them(tmp_path):
+    elsewhere = lay_out(tmp_path / "elsewhere", "Men/2.PNG")
+    folder = lay_out(
+        tmp_path / "real",
+        *("Old/Women/1.jpg", "Old/Women/._1.jpg", "Old/Women/Thumbs.db", "README.md"),
+        *("Non-Old/3.jpg", "__MACOSX/Old/1.jpg"),
+    )
+    (folder / "young").symlink_to(elsewhere)
+    assert [(each.id, each.age_group, each.gender) for each in read_folder(folder, "real")] == [
+        ("real/Non-Old/3.jpg", "non_old", ""),
+        ("real/Old/Women/1.jpg", "old", "female"),
+        ("real/young/Men/2.PNG", "non_old", "male"),
+    ]
+
+
+def test_misplaced_pictures_are_listed_once_a_folder(tmp_path):
+    lay_out(tmp_path, "middle/male/1.jpg", "middle/male/2.jpg", "old/misc/1.jpg", "loose.jpg")
+    with pytest.raises(InputError, match=r"3 faults:\n  loose.jpg .*\n  middle .*\n  old/misc "):
+        read_folder(tmp_path, "real")
+
+
+def test_a_pool_gets_its_domain_from_a_column_or_a_known_source(tmp_path):
+    pool = tmp_path / "pool.csv"
+    text = "ID;Source;Domain;Age Group;URL\na;FairFace;;Old;a.jpg\nb;flux;Generated;young;b.jpg\n"
+    pool.write_text(text)
+    assert [(each.source, each.domain, each.age_group) for each in read_pool(pool)] == [
+        ("fairface", "real", "old"),
+        ("flux", "synthetic", "non_old"),
+    ]
+    pool.write_text(text.replace("Generated", ""))
+    with pytest.raises(InputError, match=r"row 3: domain is empty\. Give synthetic or real"):
+        read_pool(pool)
+
+
+def test_a_review_gives_reasons_crops_and_labels(tmp_path):
+    review = tmp_path / "review.csv"
+    review.write_text("id,exclude,crop,smile,headwear\na,mural,,,\nb,no,0 5 90 90,Yes,0\n")
+    assert read_review(review, "abc") == {
+        "a": Verdict("mural"),
+        "b": Verdict("", (0, 5, 90, 90), {"smile": 1, "headwear": 0}),
+    }
+
+
+def test_a_mistyped_review_is_refused_and_not_ignored(tmp_path):
+    review = tmp_path / "review.csv"
+    review.write_text("id,crop,smile\nz,,1\na,,maybe\na,,0\nb,1 2,\n")
+    faults = r"row 2: no portrait .*\n.*row 3: smile .*\n.*row 4: duplicate .*\n.*row 5: crop"
+    with pytest.raises(InputError, match=faults):
+        read_review(review, "ab")
+    review.write_text("id,reason\na,mural\n")
+    with pytest.raises(InputError, match="says nothing"):
+        read_review(review, "ab")
