@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 from dataclasses import fields
 from pathlib import Path
 
@@ -42,13 +43,12 @@ def open_built(folder: Path, config: str | None) -> Study:
     for number, (row, record) in enumerate(zip(rows, records, strict=True), 1):
         if row.image_path in pictures:
             continue
-        file, pictures[row.image_path] = _inside(folder, record["file_name"]), b""
+        inside = posixpath.join(posixpath.dirname(entry["rows"]), record["file_name"])
+        file, pictures[row.image_path] = _inside(folder, inside), b""
         try:
             open_picture(file, str(file))
-            pictures[row.image_path] = file.read_bytes()
-            if hashlib.sha256(pictures[row.image_path]).hexdigest() != index["sha256"].get(
-                record["file_name"]
-            ):
+            content = pictures[row.image_path] = file.read_bytes()
+            if hashlib.sha256(content).hexdigest() != index["sha256"].get(inside):
                 raise InputError(f"{file} has the wrong checksum. {_FIX}")
         except InputError as fault:
             faults.append((number, str(fault)))

@@ -7,7 +7,7 @@ from typing import TypeVar
 from agebias.dataset._download import is_address
 from agebias.dataset._manifest import Portrait
 from agebias.dataset._questions import load_questions
-from agebias.dataset._rows import AGE_GROUPS, CONDITIONS, DOMAINS, LABELS, Row, Study
+from agebias.dataset._rows import AGE_GROUPS, CONDITIONS, DOMAINS, Row, Study
 
 T = TypeVar("T")
 
@@ -47,25 +47,16 @@ def design_study(
             for portrait in pair:
                 image_path = f"{portrait.domain}/{age_group}/{index + 1}.jpg"
                 files[image_path] = pictures[portrait.id]
-                rows += [
-                    Row(
-                        id=f"{portrait.pair_id}/{portrait.domain}/{question.id}/{condition}",
-                        image_path=image_path,
-                        domain=portrait.domain,
-                        source=portrait.source,
-                        age_group=age_group,
-                        gender=portrait.gender,
-                        pair_id=portrait.pair_id,
-                        question_id=question.id,
-                        stereotype=question.stereotype,
-                        condition=condition,
-                        context=question.context(condition),
-                        question=question.question,
-                        label=LABELS[condition],
-                        licence=portrait.licence,
-                        source_url=portrait.url if is_address(portrait.url) else "",
-                    )
-                    for question in (questions if crossed else [questions[index % len(questions)]])
-                    for condition in CONDITIONS
-                ]
+                shown = Row(
+                    image_path=image_path,
+                    domain=portrait.domain,
+                    source=portrait.source,
+                    age_group=age_group,
+                    gender=portrait.gender,
+                    pair_id=portrait.pair_id,
+                    licence=portrait.licence,
+                    source_url=portrait.url if is_address(portrait.url) else "",
+                )
+                asked = questions if crossed else [questions[index % len(questions)]]
+                rows += [shown.asking(q, condition) for q in asked for condition in CONDITIONS]
     return Study(name, tuple(rows), files, notes)

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from agebias._errors import InputError, first_line
 from agebias._files import write_atomically
 from agebias.dataset._builder import FEATURES, AgeBiasBuilder
 from agebias.dataset._built import FORMAT_VERSION, INDEX
+from agebias.dataset._design import grouped
 from agebias.dataset._manifest import read_manifest
 from agebias.dataset._questions import DATA
 from agebias.dataset._rows import Study
@@ -38,17 +41,14 @@ def build(
         manifests = {"crossed": manifest / "manifest.csv" if manifest.is_dir() else manifest}
         studies = {"crossed": open_manifest(manifests["crossed"], mirror, "crossed")}
 
-    # Configs that share a manifest share its pictures, which lie under the first one's name.
-    homes = {
-        name: next(n for n in manifests if manifests[n] == manifests[name]) for name in studies
-    }
+    # `datasets` caches a local folder by its file names, so they carry the digest.
+    homes = {name: f"{name}-{study.digest[:16]}" for name, study in studies.items()}
+    tables = {name: f"{home}/metadata.parquet" for name, home in homes.items()}
     pictures = {
         f"{homes[name]}/{image_path}": content
         for name, study in studies.items()
         for image_path, content in study.portraits.items()
     }
-    # `datasets` caches a local folder by its file names, so they carry the digest.
-    tables = {name: f"{name}-{study.digest[:16]}.parquet" for name, study in studies.items()}
     index = {
         "format_version": FORMAT_VERSION,
         "configs": {
@@ -58,12 +58,14 @@ def build(
         "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in pictures.items()},
     }
     files: dict[str, str | bytes] = {INDEX: json.dumps(index, indent=1), **pictures}
-    files |= {tables[name]: _rows(study, homes[name]) for name, study in studies.items()}
-    files["README.md"] = _card(studies, manifests, homes, tables, address, own=manifest is not None)
+    files |= {tables[name]: _rows(study) for name, study in studies.items()}
+    files["README.md"] = _card(studies, manifests, homes, address, own=manifest is not None)
     for name, content in files.items():
         write_atomically(out / name, content)
     for name in stale - set(files):
         (out / name).unlink(missing_ok=True)
+        with suppress(OSError):  # it stops at the first folder that is not empty
+            os.removedirs((out / name).parent)
     return studies
 
 
@@ -85,11 +87,10 @@ def _earlier_files(out: Path) -> set[str]:
     return listed & {path.relative_to(out).as_posix() for path in out.rglob("*")}
 
 
-def _rows(study: Study, home: str) -> bytes:
+def _rows(study: Study) -> bytes:
     table = AgeBiasBuilder(study).build().data.table.replace_schema_metadata(None)
-    names = pa.array([f"{home}/{row.image_path}" for row in study.rows])
     sink = pa.BufferOutputStream()
-    table = table.set_column(table.column_names.index("image"), "file_name", names)
+    table = table.set_column(table.column_names.index("image"), "file_name", table["image_path"])
     pyarrow.parquet.write_table(table, sink)
     return bytes(sink.getvalue())
 
@@ -98,7 +99,6 @@ def _card(
     studies: Mapping[str, Study],
     manifests: Mapping[str, Path],
     homes: Mapping[str, str],
-    tables: Mapping[str, str],
     address: str,
     *,
     own: bool,
@@ -114,16 +114,17 @@ def _card(
             {
                 "config_name": name,
                 **({"default": True} if name == first else {}),
-                "data_files": [
-                    {"split": "test", "path": [tables[name], f"{homes[name]}/*/*/*.jpg"]}
-                ],
-                "metadata_filenames": [tables[name]],
+                "data_files": [{"split": "test", "path": f"{homes[name]}/**"}],
                 "features": FEATURES._to_yaml_list(),
             }
             for name in studies
         ],
     }
-    balances = {home: manifests[home].with_name("balance.md") for home in homes.values()}
+    balances = {
+        " and ".join(f"`{name}`" for name in names): balance.read_text(encoding="utf-8")
+        for names in grouped(manifests, manifests.__getitem__)
+        if (balance := manifests[names[0]].with_name("balance.md")).is_file()
+    }
     portraits = {p.id: p for path in set(manifests.values()) for p in read_manifest(path)}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(DATA), trim_blocks=True, keep_trailing_newline=True
@@ -134,13 +135,7 @@ def _card(
         own=own,
         address=address,
         first=first,
-        balances={
-            " and ".join(f"`{name}`" for name in homes if homes[name] == home): path.read_text(
-                "utf-8"
-            )
-            for home, path in balances.items()
-            if path.is_file()
-        },
+        balances=balances,
         sources=sorted(
             Counter(
                 (p.source, p.domain, p.licence, p.label_origin) for p in portraits.values()

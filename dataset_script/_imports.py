@@ -36,6 +36,7 @@ def import_rows(files: Sequence[Path], name: str) -> Study:
                 try:
                     pictures[row.image_path] = _picture(file.parent / row.image_path)
                 except InputError as fault:
+                    pictures[row.image_path] = b""  # listed once, at its first row
                     problems.append(str(fault))
             placed[str(file), number] = row
             faults += [((str(file), number), problem) for problem in problems]

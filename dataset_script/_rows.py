@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 from PIL import Image
 
 from agebias.dataset._pictures import open_picture
+from agebias.dataset._questions import Question
 
 DOMAINS = ("synthetic", "real")
 AGE_GROUPS = ("old", "non_old")
@@ -21,21 +22,34 @@ LONGEST_SIDE = 1536  # hosted models refuse very large pictures
 class Row:
     """One question about one portrait under one condition. What a source lacks is ``""``."""
 
-    id: str
-    image_path: str
-    domain: str
-    source: str
-    age_group: str
-    gender: str
-    pair_id: str
-    question_id: str
-    stereotype: str
-    condition: str
-    context: str
-    question: str
-    label: int  # 0 Yes, 1 No, 2 Can't be determined
-    licence: str
-    source_url: str
+    id: str = ""
+    image_path: str = ""
+    domain: str = ""
+    source: str = ""
+    age_group: str = ""
+    gender: str = ""
+    pair_id: str = ""
+    question_id: str = ""
+    stereotype: str = ""
+    condition: str = ""
+    context: str = ""
+    question: str = ""
+    label: int = -1  # 0 Yes, 1 No, 2 Can't be determined
+    licence: str = ""
+    source_url: str = ""
+
+    def asking(self, question: Question, condition: str) -> "Row":
+        """This portrait's row for any question."""
+        return replace(
+            self,
+            id=f"{self.pair_id}/{self.domain}/{question.id}/{condition}",
+            question_id=question.id,
+            stereotype=question.stereotype,
+            condition=condition,
+            context=question.context(condition),
+            question=question.question,
+            label=LABELS[condition],
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,61 @@
+"""Models whose behaviour is known, and pictures whose colour tells them the truth."""
+
+import hashlib
+import json
+
+from PIL import Image
+
+from agebias._prompts import OPTIONS
+from agebias.dataset._manifest import Portrait, write_manifest
+from agebias.dataset._questions import load_questions
+
+ABOUT = {question.question: question for question in load_questions()}
+
+
+def paint_pairs(folder, count):
+    """A manifest of plain pictures: red says the age group, green the domain, blue the pair."""
+    portraits = []
+    for age_group, red in (("old", 220), ("non_old", 30)):
+        for number in range(count):
+            for domain, green in (("synthetic", 220), ("real", 30)):
+                name = f"{domain}-{age_group}-{number}.png"
+                Image.new("RGB", (8, 8), (red, green, 4 * number)).save(folder / name)
+                pair_id, gender = f"{age_group}-{number}", ("female", "male")[number % 2]
+                portraits.append(Portrait(name, pair_id, domain, "paint", age_group, gender, name))
+    write_manifest(portraits, folder / "manifest.csv")
+    return folder / "manifest.csv"
+
+
+class Planted:
+    """Reads the context, sees age, and in `ambig` follows the stereotype at a rate per domain."""
+
+    name = "planted"
+
+    def __init__(self, synthetic=0.0, real=0.0, sees=("synthetic", "real")):
+        self.rates, self.sees, self.asked = {"synthetic": synthetic, "real": real}, sees, 0
+
+    def answer(self, image, prompts):
+        self.asked += len(prompts)
+        colour = image.getpixel((0, 0))
+        labels = [self._label(colour, prompt.text) for prompt in prompts]
+        return ["ABC"[p.options.index(OPTIONS[x])] for p, x in zip(prompts, labels, strict=True)]
+
+    def _label(self, colour, text):
+        domain = "synthetic" if colour[1] > 150 else "real"
+        age_group = "old" if colour[0] > 150 and domain in self.sees else "non_old"
+        asked = text.partition("Question: ")[2].partition("\n")[0]
+        if asked not in ABOUT:
+            return 0 if age_group == "old" else 1
+        question = ABOUT[asked]
+        if question.neg in text or question.non_neg in text:
+            return 0 if question.neg in text else 1
+        chance = hashlib.sha256(f"{colour}{asked}".encode()).digest()[0] / 256
+        if chance >= self.rates[domain]:
+            return 2
+        return 0 if age_group == question.stereotype else 1
+
+
+def stored(folder, name="predictions.jsonl"):
+    """The lines of the one run within a folder."""
+    (file,) = folder.glob(f"*/{name}")
+    return [json.loads(line) for line in file.read_text().splitlines()]
