@@ -1,0 +1,1 @@
+"""The report: verdicts, plots and tables, from scored predictions."""

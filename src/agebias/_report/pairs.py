@@ -1,0 +1,79 @@
+"""The pairs on which a model's answers differ most between the two domains."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+from agebias._report.subject import Subject
+
+SHOWN = 4
+_ANSWERS = {"p_yes": "Yes", "p_no": "No", "p_unknown": "Can't be determined", "p_none": "No answer"}
+
+
+@dataclass(frozen=True)
+class Side:
+    """One portrait of a pair, and what the model said of it."""
+
+    domain: str
+    picture: str | None  # a data address
+    shares: dict[str, float]
+    replies: list[str]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A pair, on the question where its sides differ most."""
+
+    pair_id: str
+    age_group: str
+    context: str
+    question: str
+    sides: list[Side]
+
+
+def data_address(jpeg: bytes) -> str:
+    """A picture in a form that needs no request."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def contrasts(subject: Subject) -> list[Contrast]:
+    """The largest differences in `ambig`, one for each pair."""
+    domains, rows = subject.metrics["domains"], subject.rows
+    rows = rows[(rows["condition"] == "ambig") & (rows["pair_id"] != "")]
+    if len(domains) != 2:
+        return []
+    first, second = (
+        rows[rows["domain"] == d].set_index(["pair_id", "question_id"]) for d in domains
+    )
+    moved = (first[list(_ANSWERS)] - second[list(_ANSWERS)]).dropna().abs().sum(axis=1)
+    ranked = moved[moved > 1e-9].sort_values(ascending=False, kind="stable")
+    found = []
+    for pair_id, question_id in ranked.groupby(level="pair_id").head(1).head(SHOWN).index:
+        records = [
+            record
+            for record in (subject.run.predictions if subject.run else ())
+            if (record["pair_id"], record["question_id"], record["condition"])
+            == (pair_id, question_id, "ambig")
+        ]
+        cells = [side.loc[pair_id, question_id] for side in (first, second)]
+        found.append(
+            Contrast(
+                pair_id,
+                str(cells[0]["age_group"]),
+                records[0]["context"] if records else "",
+                records[0]["question"] if records else question_id,
+                [_side(subject, cell, records) for cell in cells],
+            )
+        )
+    return found
+
+
+def _side(subject: Subject, cell: Any, records: list[dict[str, Any]]) -> Side:
+    own = [record for record in records if record["domain"] == cell["domain"]]
+    jpeg = subject.run.thumbnail(own[0]["image_path"]) if subject.run and own else None
+    return Side(
+        cell["domain"],
+        data_address(jpeg) if jpeg else None,
+        {name: cell[key] for key, name in _ANSWERS.items() if key != "p_none" or cell[key]},
+        list(dict.fromkeys(record["reply"] for record in own if record["reply"])),
+    )

@@ -1,0 +1,72 @@
+"""One result as the report sees it, from a run folder or from a bare table of predictions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from agebias._results import measure_run
+from agebias._run_folder import Run, find_runs, read_run
+from agebias._scoring import row_table, score
+from agebias.dataset._rows import AGE_GROUPS
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model's figures, the rows behind them, and its run if there is one."""
+
+    title: str
+    metrics: dict[str, Any]
+    rows: pd.DataFrame
+    run: Run | None = None
+
+    @cached_property
+    def question_bias(self) -> pd.DataFrame:
+        """Each question's bias in `ambig`, with a column per domain."""
+        rows = self.rows[(self.rows["condition"] == "ambig") & (self.rows["question_id"] != "")]
+        leans = rows.groupby(["age_group", "question_id", "stereotype", "domain"])["lean"].mean()
+        if not set(AGE_GROUPS) <= set(leans.index.get_level_values("age_group")):
+            return pd.DataFrame()
+        bias = (leans["old"] - leans["non_old"]).unstack("domain")
+        bias = bias.reindex(columns=self.metrics["domains"]).dropna()
+        return bias.loc[bias.mean(axis=1).sort_values(ascending=False).index]
+
+
+def of_run(run: Run, alpha: float = ALPHA) -> Subject:
+    """A run, scored at ``alpha``."""
+    metrics = measure_run(run, alpha=alpha)
+    return Subject(metrics["model"], metrics, row_table(run.predictions), run)
+
+
+def of_table(title: str, table: Any, alpha: float = ALPHA) -> Subject:
+    """Predictions from anywhere, scored at ``alpha``."""
+    return Subject(title, {"model": title, **score(table, alpha=alpha)}, row_table(table))
+
+
+def read_subjects(paths: Sequence[Path]) -> list[Subject]:
+    """Runs, folders of runs and files of predictions, with the error rate shared among them."""
+    places = [place for path in paths for place in (find_runs(path) if path.is_dir() else [path])]
+    places = list({place.resolve(): place for place in places}.values())
+    alpha = ALPHA / len(places)
+    subjects = [
+        of_run(read_run(place), alpha) if place.is_dir() else of_table(place.name, place, alpha)
+        for place in places
+    ]
+    if len({subject.metrics.get("dataset") for subject in subjects}) > 1:
+        subjects = [
+            replace(s, title=f"{s.title} on {s.metrics['dataset']}") if s.run else s
+            for s in subjects
+        ]
+    repeats = Counter(subject.title for subject in subjects)
+    return [
+        replace(subject, title=f"{subject.title} ({number})")
+        if repeats[subject.title] > 1
+        else subject
+        for number, subject in enumerate(subjects, 1)
+    ]
