@@ -1,0 +1,16 @@
+"""What a Hugging Face Space runs. Its owner sets it up through the variables in README.md."""
+
+import os
+from pathlib import Path
+
+from agebias._models import DEFAULT_MODEL
+from agebias.space._launch import launch
+
+if __name__ == "__main__":
+    staged = Path(__file__).with_name("dataset")
+    launch(
+        models=os.environ.get("AGEBIAS_SPACE_MODELS", "").replace(",", " ").split()
+        or [DEFAULT_MODEL],
+        dataset=str(staged) if staged.is_dir() else None,
+        share_keys=os.environ.get("AGEBIAS_SPACE_SHARE_KEYS") == "1",
+    )

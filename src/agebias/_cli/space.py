@@ -1,0 +1,41 @@
+"""`agebias space`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from agebias._extras import require
+from agebias._models import DEFAULT_MODEL
+
+
+def space(
+    port: Annotated[
+        int | None,
+        Option(min=1, max=65535, help="The port.", show_default="7860, or the next free one"),
+    ] = None,
+    host: Annotated[str, Option(help="0.0.0.0 opens it to your network.")] = "127.0.0.1",
+    model: Annotated[
+        list[str] | None,
+        Option(help="A model to offer. May be repeated.", show_default=DEFAULT_MODEL),
+    ] = None,
+    dataset: Annotated[str | None, Option(help="The pairs to show.", show_default="core")] = None,
+    base_url: Annotated[str | None, Option(help="The server of the hosted models.")] = None,
+    share_keys: Annotated[
+        bool, Option("--share-keys", help="Let visitors spend the keys in your environment.")
+    ] = False,
+    mirror: Annotated[Path | None, Option(help="A local copy of the portrait files.")] = None,
+) -> None:
+    """Try models on pairs, and score files, in a browser."""
+    require("space", "gradio")
+    from agebias.space._launch import launch
+
+    launch(
+        model or [DEFAULT_MODEL],
+        dataset,
+        host=host,
+        port=port,
+        base_url=base_url,
+        share_keys=share_keys,
+        mirror=mirror,
+    )
