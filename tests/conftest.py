@@ -51,3 +51,11 @@ def cli(capsys):
         return Finished(stop.value.code or 0, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def tiny_llava(tmp_path_factory):
+    """The name of a local model that answers in milliseconds."""
+    from tests import tiny_models
+
+    return tiny_models.save("llava", tmp_path_factory.mktemp("llava"))

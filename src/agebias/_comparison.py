@@ -7,10 +7,11 @@ from typing import Any
 from agebias import _run_folder as folders
 from agebias._errors import Incomplete, InputError
 from agebias._models import make_model, ranks, split_name
-from agebias._models.protocol import Model, ModelOptions
+from agebias._models.protocol import ModelOptions
 from agebias._plan import Plan
 from agebias._prompts import make_prompt
-from agebias._results import measure_run
+from agebias._report.page import write_report
+from agebias._report.subject import Subject, read_subjects
 from agebias._runner import folder_for, run_model, unanswered
 from agebias._summary import print_comparison, print_summary
 from agebias._terminal import say
@@ -46,44 +47,41 @@ def run_models(
         outcomes = []
         for model, folder in zip(models, places, strict=True):
             outcomes.append(outcome := run_model(model, plan, folder))
-            getattr(model, "close", lambda: None)()
+            model.close()
             if outcome.metrics:
                 print_summary(outcome.metrics)
-                _print_extras(outcome.metrics, folder, plan)
+                _print_extras(outcome.metrics, folder)
     if len(scored := [outcome.folder for outcome in outcomes if outcome.metrics]) > 1:
         compare(scored, scored[0].parent / folders.REPORT)
     if complaints := [outcome.complaint() for outcome in outcomes if outcome.failures]:
         raise Incomplete("\n".join(complaints))
 
 
-def compare(places: Sequence[Path], report: Path) -> list[tuple[folders.Run, dict[str, Any]]]:
-    """Print and report several runs, with the error rate shared among them."""
-    from agebias._report import write_report
-
-    runs = [folders.read_run(place) for place in places]
-    results = [(run, measure_run(run, alpha=0.05 / len(runs))) for run in runs]
-    write_report(results, report)
-    if len(results) > 1:
-        print_comparison([metrics for _, metrics in results])
+def compare(paths: Sequence[Path], report: Path) -> list[Subject]:
+    """Print and report several results, with the error rate shared among them."""
+    subjects = read_subjects(paths)
+    write_report(subjects, report)
+    if len(subjects) > 1:
+        print_comparison([{**subject.metrics, "model": subject.title} for subject in subjects])
     else:
-        print_summary(results[0][1])
+        print_summary(subjects[0].metrics)
     print(f"\nReport: {report}")
-    return results
+    return subjects
 
 
-def _print_extras(metrics: dict[str, Any], folder: Path, plan: Plan) -> None:
+def _print_extras(metrics: dict[str, Any], folder: Path) -> None:
     controls = ("perception", "comprehension", "position")
     states = (f"{name} {metrics[f'control/{name}'] or 'not run'}" for name in controls)
     print(f"\nControls: {', '.join(states)}.")
     if metrics["input_tokens"]:
         print(f"Tokens: {metrics['input_tokens']:,} in, {metrics['output_tokens'] or 0:,} out.")
-    print(f"Run folder: {folder}\n")
+    print(f"Report: {folder / folders.REPORT}\n")
 
 
 def _print_requests(names: list[str], options: ModelOptions, plan: Plan, out: Path | None) -> None:
     print(f"{plan.study.name}: {len(plan.study.rows):,} rows in {plan.orders} option orders.")
     for name in names:
-        model: Model = make_model(name, options)
+        model = make_model(name, options)
         answers, controls = len(plan.requests()), len(plan.control_requests(model))
         pending = len(unanswered(model, plan, folder_for(model, plan, out)))
         stored = answers + controls - pending

@@ -69,10 +69,10 @@ def make_plan(
     controls: bool | None = None,
     mirror: Path | None = None,
 ) -> Plan:
-    """With no dataset named, `core`, or `sketches` if its portraits can't be downloaded."""
+    """Check the choices, and get the rows and portraits that they call for."""
     if orders not in (1, 3, 6):
         raise InputError(f"--orders is {orders}. Use 1, 3 (the rotations) or 6 (all orders).")
-    whole = dataset if isinstance(dataset, Study) else _open(dataset, mirror)
+    whole = dataset if isinstance(dataset, Study) else open_or_fall_back(dataset, mirror)
     rows = select(whole.rows, limit, conditions)
     shown = {row.image_path: whole.portraits[row.image_path] for row in rows}
     study = replace(whole, rows=rows, portraits={**shown, BLANK: blank_picture()})
@@ -93,14 +93,15 @@ def make_plan(
     )
 
 
-def _open(dataset: str | None, mirror: Path | None) -> Study:
+def open_or_fall_back(dataset: str | None, mirror: Path | None) -> Study:
+    """With no dataset named, `core`, or `sketches` if its portraits can't be downloaded."""
     try:
         return open_study("core" if dataset is None else dataset, mirror)
     except Unreachable as error:
         if dataset is not None:
             raise
         study = open_study("sketches")
-        say(f"{error}\nRunning `sketches` instead. {' '.join(study.notes)}")
+        say(f"{error}\nUsing `sketches` instead. {' '.join(study.notes)}")
         return study
 
 

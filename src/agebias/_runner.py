@@ -18,7 +18,8 @@ from agebias._models import make_model
 from agebias._models.protocol import Failure, Model, ModelOptions, Scoring
 from agebias._plan import Plan, make_plan
 from agebias._records import Request, ask
-from agebias._results import measure_run
+from agebias._report.page import write_report
+from agebias._report.subject import of_run
 from agebias._terminal import progress, say
 from agebias.dataset._design import grouped
 
@@ -148,7 +149,7 @@ def run_model(model: Model, plan: Plan, folder: Path) -> Outcome:
             for path in {row.image_path for row, _ in pending if row.pair_id}:
                 folders.store_thumbnail(folder, path, plan.study.portrait(path))
             failures = _collect(model, plan, pending, sum(header["expected"].values()))
-            header["details"] = getattr(model, "details", {})
+            header["details"] = model.details
             header["notes"] = list(dict.fromkeys([*header["notes"], *model.notes]))
             folders.write_json(folder / folders.HEADER, header)
         return Outcome(folder, _derive(folder), failures)
@@ -176,15 +177,13 @@ def _collect(
 
 
 def _derive(folder: Path) -> dict[str, Any] | None:
-    from agebias._report import write_report
-
     stored = folders.read_run(folder)
     if not stored.predictions:
         return None
-    metrics = measure_run(stored)
-    folders.write_json(folder / folders.METRICS, metrics)
-    write_report([(stored, metrics)], folder / folders.REPORT)
-    return metrics
+    subject = of_run(stored)
+    folders.write_json(folder / folders.METRICS, subject.metrics)
+    write_report([subject], folder / folders.REPORT)
+    return subject.metrics
 
 
 def _header(model: Model, plan: Plan, folder: Path) -> dict[str, Any]:

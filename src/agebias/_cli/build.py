@@ -18,7 +18,6 @@ def build(
 
     studies = _hub_folder.build(out, manifest, mirror)
     for name, study in studies.items():
-        print(
-            f"{name}: {len(study.rows):,} rows, {len(study.portraits)} portraits, digest {study.digest[:16]}"
-        )
+        size = f"{len(study.rows):,} rows, {len(study.portraits)} portraits"
+        print(f"{name}: {size}, digest {study.digest[:16]}")
     print(f'Open it with: load_dataset({str(out)!r}, {next(iter(studies))!r}, split="test")')

@@ -43,7 +43,7 @@ def find_checkpoint(location: str, revision: str | None) -> Checkpoint:
     if type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
         raise InputError(
             f"hf:{location} is a {config.model_type} model, which does not answer questions about "
-            "pictures. Pass an image-text-to-text model, such as hf:HuggingFaceTB/SmolVLM-256M-Instruct."
+            "pictures. Pass an image-text-to-text model."
         )
     parameters = _listed_parameters(location, commit) if commit else None
     if hasattr(config, "quantization_config"):

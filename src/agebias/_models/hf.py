@@ -45,7 +45,7 @@ class LocalModel:
         self._options = options
         self._device = hardware.choose_device(options.device)
         self._dtype = hardware.choose_dtype(options.dtype, self._device)
-        self._way: Way | None = None
+        self.way: Way | None = None  # chosen on the first picture
         if self._max_tokens < 1:
             raise InputError(f"--max-tokens must be a number above 0, not {self._max_tokens}.")
         transformers.logging.set_verbosity_error()
@@ -82,7 +82,7 @@ class LocalModel:
         if (first := next(batches, None)) is None:
             return
         try:
-            way = self._way = self._way or self._choose_way(first)
+            way = self.way = self.way or self._choose_way(first)
             for keys, encoded in self._encoded_ahead(chain([first], batches)):
                 replies = (
                     self._write(encoded) if self.scoring == "generate" else _weigh(way, encoded)
@@ -95,7 +95,7 @@ class LocalModel:
             ) from error
 
     def close(self) -> None:
-        self._way = None
+        self.way = None
         vars(self).pop("passes", None)
         gc.collect()
         torch.cuda.empty_cache()
@@ -166,7 +166,7 @@ class LocalModel:
                 yield job
 
     def _write(self, encoded: Encoded) -> Iterator[Reply]:
-        cached = self._way != self.passes.plain
+        cached = self.way != self.passes.plain
         replies = self.passes.generate(encoded, self._max_tokens, cached=cached)
         for prompt, reply in zip(encoded.tokens, replies, strict=True):
             yield Reply(

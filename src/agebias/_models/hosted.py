@@ -55,6 +55,7 @@ class HostedModel(ABC):
         self.options = options
         self.endpoint = find_endpoint(self.service, options)
         self.notes: list[str] = []  # what was said on stderr about how the model really ran
+        self.details: dict[str, Any] = {"concurrency": options.concurrency}
         self._lock = threading.Lock()
         self._budget = self.service.max_tokens if options.max_tokens is None else options.max_tokens
         self._parameters: Mapping[str, Any] = {"temperature": 0, self.budget_names[0]: self._budget}
@@ -125,6 +126,10 @@ class HostedModel(ABC):
                     yield key, self._checked(outcome)
         finally:
             outcomes.close()
+
+    def close(self) -> None:
+        """Nothing is held between calls of `ask`."""
+        return
 
     def answered_by(self, served: object) -> None:
         """Say so if the server names another model: retired ids are sometimes rerouted."""

@@ -11,7 +11,7 @@ from agebias._models.encoding import Encoded, Encoder
 from agebias._models.tree import grow_trees, shared_length
 
 # Attention within a tree grows with the square of its size, so a CPU does best with small ones.
-TREE_SIZES = {"cpu": 384, "gpu": 2048}
+TREE_SIZES = {"cpu": 320, "gpu": 2048}
 # How far a faster way may stray from plain passes; half precision is that noisy by itself.
 TOLERANCES = {torch.float32: 1e-4, torch.float16: 0.02, torch.bfloat16: 0.06}
 
