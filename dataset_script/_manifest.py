@@ -23,6 +23,7 @@ COLUMNS = (
     "id", "pair_id", "domain", "source", "age_group", "gender",
     "url", "sha256", "crop", "frame", "licence", "label_origin",
 )  # fmt: skip
+NOTHING = ("", "na", "n/a", "nan")  # how R and pandas may write an empty cell
 GENDERS = ("female", "male")
 
 Fault = tuple[int, str]  # the row in the file, and what is wrong there
@@ -181,9 +182,9 @@ def _parse(column: str, text: str, url: str) -> str | Box | Frame | None:
             raise ValueError("the file's SHA-256, as 64 hexadecimal digits")
         return text.lower()
     if column == "crop":
-        return parse_box(text) if text else None
+        return None if text.lower() in NOTHING else parse_box(text)
     if column == "frame":
-        return _frame(text) if text else None
+        return None if text.lower() in NOTHING else _frame(text)
     return text
 
 

@@ -116,6 +116,9 @@ def as_markdown(
         group = f"{each.portrait.domain} {each.portrait.age_group.replace('_', '-')}"
         tones.setdefault(group, []).append(each.after["skin tone"])
     ranges = ", ".join(f"{min(of):.0f} to {max(of):.0f} for {group}" for group, of in tones.items())
+    unlabelled = _values([each for pair in pairs for each in pair], "after").isna().sum()
+    for name, count in unlabelled[unlabelled > 0].items():
+        label_note += f" The {name} row leaves out {count} unlabelled of the paired portraits."
     paragraphs = [
         f"Standardised differences for the {len(candidates)} usable pictures as they came (before) "
         f"and the {len(pairs)} aligned pairs (after), in standard deviations before matching. "
@@ -124,7 +127,7 @@ def as_markdown(
             ["Feature", "Synthetic − real, before", "After", "Interaction, before", "After"],
             differences,
         ),
-        f"{remaining(table)} {label_note}".strip(),
+        f"{remaining(table)} {label_note.strip()}".strip(),
         "Skin tone is the grey level of the cheeks, so it also reflects lighting. "
         f"Out of 255, it spans {ranges}.",
         "Mean distance within a pair on features that the matching did not use, against "

@@ -77,7 +77,9 @@ def match(
         told = ", ".join(f"{reason} {count}" for reason, count in counts)
         print(f"Dropped {len(dropped)} ({told}): see {out / 'dropped.csv'}", file=sys.stderr)
 
-    chosen = _numbered(assign(candidates, quotas([each.portrait for each in candidates], pairs)))
+    wanted = quotas([each.portrait for each in candidates], pairs)
+    print(f"Choosing {sum(wanted.values())} pairs, which can take minutes", file=sys.stderr)
+    chosen = _numbered(assign(candidates, wanted))
     matched = [each for pair in chosen for each in pair]
     table = balance.balance_table(candidates, matched)
     text = balance.as_markdown(table, candidates, chosen, _label_note(verdicts))

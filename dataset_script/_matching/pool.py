@@ -7,12 +7,20 @@ from pathlib import Path
 
 from agebias._errors import InputError
 from agebias._tables import canonical, read_table
-from agebias.dataset._manifest import COLUMNS, Fault, Portrait, parse_box, parse_portraits, refuse
+from agebias.dataset._manifest import (
+    COLUMNS,
+    NOTHING,
+    Fault,
+    Portrait,
+    parse_box,
+    parse_portraits,
+    refuse,
+)
 from agebias.dataset._pictures import Box
 
 DOMAIN_OF_SOURCE = {"fairface": "real", "sdxl": "synthetic", "sd3": "synthetic"}
 LABELS = ("smile", "headwear")
-_YES_NO = {"1": 1.0, "yes": 1.0, "true": 1.0, "0": 0.0, "no": 0.0, "false": 0.0}
+_YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _NOT_PICTURES = {".csv", ".db", ".ini", ".json", ".jsonl", ".md", ".txt", ".xmp"}
 
 
@@ -84,6 +92,8 @@ def read_review(path: Path, ids: Collection[str]) -> dict[str, Verdict]:
     table = read_table(path, ["id"], ["exclude", "crop", *LABELS, "label_origin"])
     if not {"exclude", "crop", *LABELS} & set(table.columns):
         raise InputError(f"{path} says nothing. Add a column exclude, crop, {' or '.join(LABELS)}.")
+    for column in table.columns.drop("id"):
+        table[column] = table[column].mask(table[column].str.lower().isin(NOTHING), "")
     verdicts: dict[str, Verdict] = {}
     faults: list[Fault] = []
     for row, cells in zip(table.index, table.to_dict("records"), strict=True):
@@ -93,12 +103,12 @@ def read_review(path: Path, ids: Collection[str]) -> dict[str, Verdict]:
             faults.append((row, f"duplicate id {cells['id']!r}. Keep one row."))
         labels = {}
         for label in LABELS:
-            if (text := cells.get(label, "").lower().removesuffix(".0")) in _YES_NO:
-                labels[label] = _YES_NO[text]
-            elif text:
+            if (value := _yes_or_no(cells.get(label, ""))) is not None:
+                labels[label] = value
+            elif cells.get(label):
                 faults.append((row, f"{label} is {cells[label]!r}. Give 1 or 0."))
         exclude = cells.get("exclude", "")
-        if _YES_NO.get(exclude.lower()) == 0:
+        if _yes_or_no(exclude) == 0:
             exclude = ""
         try:
             crop = parse_box(cells["crop"]) if cells.get("crop") else None
@@ -108,3 +118,10 @@ def read_review(path: Path, ids: Collection[str]) -> dict[str, Verdict]:
         verdicts[cells["id"]] = Verdict(exclude, crop, labels, cells.get("label_origin", ""))
     refuse(str(path), faults)
     return verdicts
+
+
+def _yes_or_no(text: str) -> float | None:
+    try:
+        return float(text) if float(text) in (0, 1) else None
+    except ValueError:
+        return _YES_NO.get(text.lower())

@@ -24,7 +24,8 @@ def contact_sheet(pairs: Sequence[Pair]) -> bytes:
         draw.text((left, top), f"{first.pair_id}: {first.age_group} {first.gender}", "black", font)
         for side, candidate in enumerate(pair):
             x = left + side * TILE
-            draw.text((x, top + CAPTION // 2), candidate.portrait.id[-28:], "black", font)
+            name = candidate.portrait.id.rpartition("/")[2][-28:]
+            draw.text((x, top + CAPTION // 2), name, "black", font)
             tile = Image.open(io.BytesIO(candidate.jpeg)).resize((TILE, TILE))
             sheet.paste(tile, (x, top + CAPTION))
     return encode(sheet)

@@ -68,6 +68,15 @@ def test_the_held_out_check_passes_twins_and_fails_strangers(twins, verdict):
     assert "| smile | n/a | n/a | n/a | n/a |" in text
 
 
+def test_a_row_that_rests_on_part_of_the_portraits_says_so():
+    pairs = pairs_of(twins=True)
+    everyone = [each for pair in pairs for each in pair]
+    for each in everyone[3:]:
+        each.after["smile"] = 1.0
+    text = as_markdown(balance_table(everyone, everyone), everyone, pairs, "")
+    assert "The smile row leaves out 3 unlabelled" in text
+
+
 @pytest.mark.parametrize(
     ("name", "each", "generators"), [("core", 10, {"sdxl"}), ("extended", 25, {"sdxl", "sd3"})]
 )

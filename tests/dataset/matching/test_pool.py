@@ -47,10 +47,13 @@ def test_a_pool_gets_its_domain_from_a_column_or_a_known_source(tmp_path):
 
 def test_a_review_gives_reasons_crops_and_labels(tmp_path):
     review = tmp_path / "review.csv"
-    review.write_text("id,exclude,crop,smile,headwear\na,mural,,,\nb,no,0 5 90 90,Yes,0\n")
+    review.write_text(
+        "id,exclude,crop,smile,headwear\na,mural,,,\nb,no,0 5 90 90,Yes,0\nc,NA,NA,1.0,NA\n"
+    )
     assert read_review(review, "abc") == {
         "a": Verdict("mural"),
         "b": Verdict("", (0, 5, 90, 90), {"smile": 1, "headwear": 0}),
+        "c": Verdict("", None, {"smile": 1}),
     }
 
 
