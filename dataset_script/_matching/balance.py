@@ -46,8 +46,8 @@ def balance_table(candidates: Sequence[Candidate], matched: Sequence[Candidate])
         # The age groups weigh the same, as they do in the study.
         table[f"domain_{stage}"] = (gaps["old"] + gaps["non_old"]) / 2
         table[f"interaction_{stage}"] = gaps["old"] - gaps["non_old"]
-    by_age = means.xs("old", axis=1, level=1) - means.xs("non_old", axis=1, level=1)
-    table["age_after"] = by_age.mean(axis=1, skipna=False) / spread.replace(0, 1)
+    synthetic, real = (means[domain, "old"] - means[domain, "non_old"] for domain in DOMAINS)
+    table["age_after"] = (synthetic + real) / 2 / spread.replace(0, 1)
     table |= {f"mean_{domain}_{age}": means[domain, age] for domain, age in cells}
     return pd.DataFrame(table | {"sd": spread}).rename_axis("feature")
 
