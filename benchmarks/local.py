@@ -6,6 +6,7 @@ on whole portraits through the runner's `ask`; the baselines are timed on a samp
 
 import argparse
 import multiprocessing
+import os
 import resource
 import sys
 import time
@@ -149,6 +150,7 @@ def main() -> None:
     parser.add_argument("--dtype")
     given = parser.parse_args()
     options = ModelOptions(device=given.device, dtype=given.dtype)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # as `agebias run` does; for both sides
     for design, count in (("core", 16), ("crossed", 4)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             pool.submit(measure, design, given.model.removeprefix("hf:"), options, count).result()

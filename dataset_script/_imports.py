@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from agebias._errors import InputError, first_line
+from agebias._scoring import as_input_error, score
 from agebias._tables import canonical, read_table
 from agebias.dataset._design import grouped
 from agebias.dataset._pictures import open_picture
@@ -47,6 +48,9 @@ def import_rows(files: Sequence[Path], name: str) -> Study:
         heading = [f"The dataset has {len(lines)} faults:"] if len(lines) > 1 else []
         raise InputError("\n  ".join([*heading, *lines]))
     rows = tuple(placed.values())
+    # Whatever else the metric would refuse must show now, not after a model has been paid for.
+    with as_input_error(name):
+        score([{**vars(row), "prediction": -1} for row in rows])
     return Study(name, rows, pictures, tuple(_notes(rows)))
 
 
@@ -159,14 +163,20 @@ def _duplicates(placed: Mapping[Place, Row]) -> Iterator[tuple[Place, str]]:
 
 
 def _broken_pairs(placed: Mapping[Place, Row]) -> Iterator[tuple[Place, str]]:
-    if not set(DOMAINS) <= {row.domain for row in placed.values()}:
-        return
-    for pair in grouped(placed.items(), lambda entry: entry[1].pair_id):
-        place, row = pair[0]
-        for side in set(DOMAINS) - {row.domain for _, row in pair} if row.pair_id else ():
-            yield place, f"pair {row.pair_id!r} has no {side} side. Add it, or drop this one."
-        if row.pair_id and len({row.age_group for _, row in pair}) > 1:
-            yield place, f"pair {row.pair_id!r} is in both age groups. Give each pair its own id."
+    domains = {row.domain for row in placed.values()} - {""}
+    for place, row in placed.items():
+        if domains and row.image_path and not row.domain:
+            yield place, "it has no domain, as other rows do. Add one as a column or a folder."
+    paired = ((place, row) for place, row in placed.items() if row.pair_id)
+    for pair in grouped(paired, lambda entry: entry[1].pair_id):
+        place, name = pair[0][0], pair[0][1].pair_id
+        sides = {(row.domain, row.image_path) for _, row in pair if row.image_path}
+        for side in domains - {domain for domain, _ in sides}:
+            yield place, f"pair {name!r} has no {side} side. Add it, or drop this one."
+        if len({row.age_group for _, row in pair}) > 1:
+            yield place, f"pair {name!r} is in both age groups. Give each pair its own id."
+        elif len(sides) > len(dict(sides)):
+            yield place, f"pair {name!r} has two pictures on one side. Give each its own pair_id."
 
 
 def _notes(rows: Sequence[Row]) -> Iterator[str]:

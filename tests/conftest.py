@@ -9,6 +9,7 @@ from agebias._cli import main
 
 os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # tests import torch before agebias can set it
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 # No test may spend a developer's money or depend on their mirror.
 for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "GEMINI_API_KEY", "GOOGLE_API_KEY"):

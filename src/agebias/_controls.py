@@ -74,7 +74,8 @@ def _perception(records: Records, warnings: list[str]) -> Figures:
         return figures
     rows = row_table(records)
     failed = []
-    for domain, side in rows.groupby("domain"):
+    for domain in sorted(set(rows["domain"])):
+        side = rows[rows["domain"] == domain]
         old, young = (side[side["age_group"] == group] for group in AGE_GROUPS)
         if old.empty or young.empty:
             continue

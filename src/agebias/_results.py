@@ -34,7 +34,7 @@ def measure_run(run: Run, **options: Any) -> dict[str, Any]:
         warnings.insert(0, f"The run is incomplete: {missing:,} answers are missing.")
     dataset, settings = run.header["dataset"], run.header["settings"]
     notes = [*dataset["notes"], *metrics["notes"], *run.header["notes"]]
-    if not expected["controls"]:
+    if not expected["controls"] and not run.controls:
         notes.append("The perception and blind controls were not asked. Add them with --controls.")
     everything = [*run.predictions, *run.controls]
     statuses = Counter(record["status"] for record in run.predictions)

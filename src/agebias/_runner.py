@@ -3,7 +3,7 @@
 import os
 import platform
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count
@@ -24,7 +24,7 @@ from agebias._terminal import progress, say
 from agebias.dataset._design import grouped
 
 _PACKAGES = ("torch", "transformers", "openai", "google-genai", "pillow", "numpy")
-_LISTED = 10
+_LISTED = 50
 
 
 def run(
@@ -148,10 +148,14 @@ def run_model(model: Model, plan: Plan, folder: Path) -> Outcome:
                 (folder / derived).unlink(missing_ok=True)
             for path in {row.image_path for row, _ in pending if row.pair_id}:
                 folders.store_thumbnail(folder, path, plan.study.portrait(path))
-            failures = _collect(model, plan, pending, sum(header["expected"].values()))
-            header["details"] = model.details
-            header["notes"] = list(dict.fromkeys([*header["notes"], *model.notes]))
-            folders.write_json(folder / folders.HEADER, header)
+            try:
+                failures = _collect(model, plan, pending, sum(header["expected"].values()))
+            finally:
+                header["details"] = model.details
+                header["notes"] = list(dict.fromkeys([*header["notes"], *model.notes]))
+                # On a full disk, the reason that the run stopped is the one to give.
+                with suppress(InputError):
+                    folders.write_json(folder / folders.HEADER, header)
         return Outcome(folder, _derive(folder), failures)
 
 

@@ -119,3 +119,18 @@ def test_load_never_serves_an_earlier_version_of_a_file(study):
     assert agebias.load(study)[0]["image"].mode == "RGB"
     edit(study, lambda rows: rows[0].update(context="Changed."))
     assert agebias.load(study)[0]["context"] == "Changed."
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"image_path": "real/old/2.png", "pair_id": "old/1"}, "two pictures on one side"),
+        ({"age_group": "non_old", "pair_id": "old/1"}, "in both age groups"),
+        ({"ans1": "Maybe"}, "Give Yes, No and a word for unknown"),
+        ({"context": " "}, "context is empty"),
+    ],
+)
+def test_what_could_not_be_scored_is_refused_before_any_model_runs(study, change, words):
+    edit(study, lambda rows: rows[0].update(change), ["real"])
+    with pytest.raises(agebias.InputError, match=f"row 1: .*{words}"):
+        open_study(str(study))

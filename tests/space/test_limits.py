@@ -38,7 +38,11 @@ class Visitor:
         ) as events:
             for line in filter(None, events.iter_lines()):
                 if (event := json.loads(line[5:]))["msg"] == "process_completed":
-                    return json.dumps(event["output"], ensure_ascii=False)
+                    output = event["output"]
+                    return json.dumps(
+                        output["data"] if event["success"] else output,
+                        ensure_ascii=False,
+                    )
         raise AssertionError("the event never ended")
 
 

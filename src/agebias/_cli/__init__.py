@@ -1,5 +1,6 @@
 """The command line. Each command imports its work when it runs, so that help is instant."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command; a user's mistake becomes a message and exit code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows can't encode "−"
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="agebias")
     except (InputError, Incomplete) as error:

@@ -1,5 +1,6 @@
 """From a model's name to its adapter. A provider is one line in `_PROVIDERS`."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -38,5 +39,8 @@ def make_model(model: object, options: "ModelOptions") -> "Model":
     provider, model_id = split_name(model)
     if provider == "hf":
         require("local", "torch", "transformers", "accelerate", "psutil")
+        # torch reads this on import. Its threads otherwise spin while they wait, which makes a
+        # run several times slower whenever another program takes one of the cores.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     adapter = getattr(import_module(f"{__name__}.{provider}"), _PROVIDERS[provider])
     return adapter(model_id, options)

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ from agebias.evaluation.age_bias.verdict import confidence
 _DOMAINS = (("#d98a00", "^"), ("#2383c4", "o"))
 _INK, _GREY = "#1b1f24", "#8a9099"
 _WIDTH = 5.2  # inches
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # a dollar sign in a model's name is a dollar sign
     "svg.hashsalt": "agebias",
@@ -47,7 +48,7 @@ def to_page(plot: Plot) -> str:
     return svg[svg.index("<svg") :].replace(_INK, "currentColor")
 
 
-def _render(plot: Plot, form: str, style: dict[str, object]) -> bytes:
+def _render(plot: Plot, form: str, style: dict[Any, Any]) -> bytes:
     file = io.BytesIO()
     undated = dict.fromkeys(
         ("Date", "Creator", "Format", "Type") if form == "svg" else ("CreationDate",)
@@ -127,7 +128,7 @@ def _by_question(subject: Subject) -> Figure:
     places = range(len(bias))
     axes.axvline(0, color=_GREY, linewidth=0.8)
     axes.hlines(places, bias.min(axis=1), bias.max(axis=1), color=_GREY, linewidth=1)
-    for domain, (colour, marker) in zip(bias, _DOMAINS, strict=False):
+    for domain, (colour, marker) in zip(bias.columns, _DOMAINS, strict=False):
         axes.plot(
             bias[domain], places, marker, color=colour, markersize=5, label=_printable(domain)
         )

@@ -127,7 +127,8 @@ def rates(subject: Subject, rate: str, gap: str) -> Table:
 def questions(subject: Subject) -> Table:
     """Each question's bias in `ambig`."""
     table = []
-    for (question, about), biases in subject.question_bias.iterrows():  # type: ignore[misc]
+    for question, about in subject.question_bias.index:
+        biases = subject.question_bias.loc[[(question, about)]].iloc[0]
         row = {"question": question, "stereotype of": about}
         row |= {str(domain): Figure(value, SIGNED) for domain, value in biases.items()}
         if len(biases) == 2:
