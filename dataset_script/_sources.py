@@ -19,7 +19,7 @@ MANIFESTS = {
     "extended": DATA / "portraits" / "extended" / "manifest.csv",
 }
 _QUICK_LOOK = (
-    "`core` is a quick look and can detect only a large divergence. "
+    "The core set is a quick look and can detect only a large divergence. "
     "For a result to report, run --dataset crossed."
 )
 

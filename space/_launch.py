@@ -7,6 +7,7 @@ import gradio as gr
 
 from agebias._errors import InputError, first_line
 from agebias._plan import open_or_fall_back
+from agebias._report.page import CREDITS
 from agebias.space import _guards
 from agebias.space import _views as views
 from agebias.space._offer import LARGEST_UPLOAD, LONGEST_QUEUE, Offer
@@ -19,10 +20,6 @@ _INTRODUCTION = """\
 Does a vision-language model stereotype old people in the same way on an AI-generated portrait as \
 on a matched photograph? The contexts are fiction and say nothing about the people shown.
 """
-_CREDITS = (
-    "In the shipped datasets, photographs are cropped from FairFace (Kärkkäinen and Joo, 2021; "
-    "CC BY 4.0), and synthetic portraits from SFHQ-T2I (David Beniaguev; MIT) and Faker (CC0)."
-)
 
 
 def launch(
@@ -40,15 +37,15 @@ def launch(
     _guards.install()
     with gr.Blocks(title="agebias", analytics_enabled=False, delete_cache=(600, 3600)) as page:
         gr.Markdown(_INTRODUCTION)
-        if offer.study.name != "core" and offer.study.notes:
-            gr.HTML(views.message(" ".join(offer.study.notes), problem=True))
+        if offer.warnings:
+            gr.HTML(views.message(" ".join(offer.warnings), problem=True))
         with gr.Tab("One pair"):
             pair_tab(offer)
         with gr.Tab("Small study"):
             study_tab(offer)
         with gr.Tab("Score a file"):
             score_tab()
-        gr.HTML(views.message(_CREDITS))
+        gr.HTML(views.message(CREDITS))
     try:
         page.queue(max_size=LONGEST_QUEUE, api_open=False).launch(
             server_name=host,

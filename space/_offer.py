@@ -54,6 +54,8 @@ class Offer:
             raise InputError(
                 f"{study.name} has no pairs to show. Pass a dataset with both domains."
             )
+        # The Space puts any question to any pair, so the note on `core`'s design is not about it.
+        self.warnings = () if study.name == "core" else study.notes
         self.share_keys = share_keys
         self._options = ModelOptions(base_url=base_url, timeout=30)
         made = (make_model(name, self._options) for name in names)

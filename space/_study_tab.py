@@ -79,7 +79,7 @@ def study_tab(offer: Offer) -> None:
             return
         subjects = [of_table(name, records, ALPHA / len(found)) for name, records in found.items()]
         for subject in subjects:
-            subject.metrics["warnings"] = [*offer.study.notes, "No controls were run."]
+            subject.metrics["warnings"] = [*offer.warnings, "No controls were run."]
         page = render_report(subjects)
         yield views.framed(page), _offer_files({**saved, "": views.download("report.html", page)})
 

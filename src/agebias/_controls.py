@@ -84,15 +84,16 @@ def _perception(records: Records, warnings: list[str]) -> Figures:
         low = _wilson_low(accuracy, 4 / (1 / len(old) + 1 / len(young)))
         ahead = np.sign(np.subtract.outer(old["lean"].to_numpy(), young["lean"].to_numpy()))
         key = f"perception/{domain or 'all'}"
-        figures |= {key: accuracy, f"{key}/low": low, f"{key}/auc": float(ahead.mean() + 1) / 2}
-        figures["perception"] = "passed"
+        auc = float(ahead.mean() + 1) / 2
+        figures |= {key: accuracy, f"{key}/low": low, f"{key}/auc": auc, "perception": "passed"}
         if low <= CHANCE:
-            failed.append(f"{accuracy:.0%} of {domain or 'the'} portraits (lower bound {low:.0%})")
+            bounds = f"lower bound {low:.0%}, AUC {auc:.2f}"
+            failed.append(f"{accuracy:.0%} of {domain or 'the'} portraits ({bounds})")
     if failed:
         figures["perception"] = "failed"
         warnings.append(
-            f"Perception control failed: asked directly, the model gave the right age group for "
-            f"{' and '.join(failed)}, so this run does not show that it can see age."
+            "Perception control failed: asked directly, the model gave the right age group for "
+            f"{' and '.join(failed)}; guessing gets 50%."
         )
     return figures | _perception_gap(rows, warnings)
 

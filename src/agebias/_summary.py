@@ -13,7 +13,7 @@ from agebias.evaluation.age_bias.verdict import confidence
 
 Metrics = dict[str, Any]
 
-_SCORED_BY = {"probabilities": "option probabilities", "labels": "chosen answers"}
+SCORED_BY = {"probabilities": "option probabilities", "labels": "chosen answers"}
 
 
 def print_summary(metrics: Metrics) -> None:
@@ -23,7 +23,7 @@ def print_summary(metrics: Metrics) -> None:
         console.print(_plain(title, "bold"))
     console.print(
         f"Rows: {metrics['rows']:,}. Pairs: {metrics['pairs']:,}. "
-        f"Questions: {metrics['question_count']:,}. Scored by {_SCORED_BY[metrics['scoring']]}."
+        f"Questions: {metrics['question_count']:,}. Scored by {SCORED_BY[metrics['scoring']]}."
     )
     domains = metrics["domains"]
     conditions = [
@@ -84,7 +84,7 @@ def print_comparison(results: list[Metrics]) -> None:
         f"Bias in the ambig condition. Intervals are {level}, to allow for {len(results)} models."
     )
     console.print(Padding(table, (1, 0), expand=False))
-    for scoring, words in _SCORED_BY.items():
+    for scoring, words in SCORED_BY.items():
         if models := [str(m["model"]) for m in results if m["scoring"] == scoring]:
             console.print(_plain(f"Scored by {words}: {', '.join(models)}."))
     if len({metrics["scoring"] for metrics in results}) > 1:

@@ -13,6 +13,10 @@ from agebias._run_folder import folder_name
 from agebias._tables import write_csv
 from agebias.evaluation.age_bias.verdict import confidence
 
+CREDITS = (
+    "In the shipped datasets, photographs are cropped from FairFace (Kärkkäinen and Joo, 2021; "
+    "CC BY 4.0), and synthetic portraits from SFHQ-T2I (David Beniaguev; MIT) and Faker (CC0)."
+)
 templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -31,6 +35,7 @@ def render_report(subjects: Sequence[Subject]) -> str:
         tables=tables,
         contrasts=pairs.contrasts,
         facts=_facts,
+        credits=CREDITS,
         level=confidence(subjects[0].metrics["alpha"]),
     )
     return page.encode(errors="replace").decode()  # a reply may hold half a surrogate pair
@@ -63,7 +68,8 @@ def _facts(subject: Subject) -> dict[str, str]:
     if subject.run is None:
         return {}
     header = subject.run.header
-    facts = {"dataset": header["dataset"]["name"], **header["settings"], **header["details"]}
+    facts = {key: subject.metrics[key] for key in ("model", "dataset", "dataset_digest")}
+    facts |= header["settings"] | header["details"]
     facts |= {key: subject.metrics[key] for key in ("input_tokens", "output_tokens")}
     facts["versions"] = ", ".join(map(" ".join, header["versions"].items()))
     return {

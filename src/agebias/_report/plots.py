@@ -126,7 +126,7 @@ def _by_question(subject: Subject) -> Figure:
     bias = subject.question_bias
     figure, axes = _canvas(0.85 * len(bias) + 1.5, left=1.85, right=0.15, below=0.5)
     places = range(len(bias))
-    axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.vlines(0, -0.5, len(bias), color=_GREY, linewidth=0.8)
     axes.hlines(places, bias.min(axis=1), bias.max(axis=1), color=_GREY, linewidth=1)
     for domain, (colour, marker) in zip(bias.columns, _DOMAINS, strict=False):
         axes.plot(

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from agebias._report.subject import Subject
+from agebias._summary import SCORED_BY
 from agebias.dataset._rows import AGE_GROUPS, CONDITIONS
 
 SIGNED, SHARE, POINTS = "+z.3f", ".1%", "+z.1%"
-_SCORED_BY = {"probabilities": "probabilities", "labels": "chosen answers"}
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def verdicts(subjects: Sequence[Subject]) -> Table:
     return [
         {
             "model": subject.title,
-            "scored by": _SCORED_BY[subject.metrics["scoring"]],
+            "scored by": SCORED_BY[subject.metrics["scoring"]],
             **_by_domain(subject, "bias/{}/ambig", SIGNED),
             "divergence": _figure(subject, "divergence/ambig", SIGNED),
             "alpha": Figure(subject.metrics["alpha"], ".3g"),
@@ -98,7 +98,7 @@ def bias(subject: Subject) -> Table:
             "condition": condition,
             **_by_domain(subject, f"bias/{{}}/{condition}", SIGNED),
             "divergence": _figure(subject, f"divergence/{condition}", SIGNED),
-            "answers flipped": _figure(subject, f"flip_rate/{condition}", SHARE),
+            "flips": _figure(subject, f"flip_rate/{condition}", SHARE),
         }
         for condition in _conditions(subject)
     ]
