@@ -20,7 +20,7 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from agebias._models import DEFAULT_MODEL, hardware
+from agebias._models import hardware
 from agebias._models.hf import LocalModel
 from agebias._models.passes import largest_gap
 from agebias._models.protocol import ModelOptions
@@ -145,7 +145,7 @@ def measure(design: str, location: str, options: ModelOptions, count: int) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolVLM-256M-Instruct")
     parser.add_argument("--device")
     parser.add_argument("--dtype")
     given = parser.parse_args()

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 import agebias
-from agebias._models import DEFAULT_MODEL
 from tests.browser import browser_page
 from tests.stand_in_models import StandIn
 
+SMALL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 SCRIPT = "<script>alert(1)</script>"
 INPUTS = Path(__file__).parents[1] / "inputs"
 
@@ -22,7 +22,7 @@ def server():
 
 @pytest.fixture(scope="module")
 def address(serve, server):
-    models = ["--model", DEFAULT_MODEL, "--model", f"openai:{SCRIPT}"]
+    models = ["--model", SMALL, "--model", f"openai:{SCRIPT}"]
     with serve(*models, "--base-url", f"{server.url}/v1") as (address, _, _):
         yield address
 
@@ -36,7 +36,7 @@ def page(address):
 
 
 def use_the_served_model(page):
-    for name in (DEFAULT_MODEL, f"openai:{SCRIPT}"):
+    for name in (SMALL, f"openai:{SCRIPT}"):
         page.get_by_role("checkbox", name=name).click()
 
 

@@ -10,7 +10,7 @@ from agebias._extras import require
 if TYPE_CHECKING:
     from agebias._models.protocol import Model, ModelOptions
 
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolVLM-500M-Instruct"
 ALIASES = {
     "llava": "hf:llava-hf/llava-1.5-13b-hf",
     "gpt-4o": "openai:gpt-4o",
