@@ -83,16 +83,22 @@ def study_tab(offer: Offer) -> None:
         page = render_report(subjects)
         yield views.framed(page), _offer_files({**saved, "": views.download("report.html", page)})
 
+    # Gradio's own guard against a second click stays on after a cancel, so the button is the guard.
     running = start.click(
+        lambda: gr.update(interactive=False), outputs=start, api_name="lock"
+    ).then(
         run,
         {asked, depth, conditions, *chooser.inputs},
         [result, files],
         show_progress="hidden",
         concurrency_limit=AT_ONCE,
+        trigger_mode="multiple",
     )
+    running.then(lambda: gr.update(interactive=True), outputs=start, api_name="unlock")
+    cancelled = views.message("Cancelled. Any answers so far are under Predictions.")
     cancel.click(
-        lambda: views.message("Cancelled. Any answers so far are under Predictions."),
-        outputs=result,
+        lambda: (cancelled, gr.update(interactive=True)),
+        outputs=[result, start],
         cancels=running,
         api_name="cancel",
     )
