@@ -107,3 +107,13 @@ def test_a_text_only_model_is_refused(cli, tmp_path):
     done = cli("run", "--model", f"hf:{tmp_path}", "--dataset", "sketches", "--out", tmp_path / "o")
     assert done.code == 2
     assert "does not answer questions about pictures" in done.err
+
+
+@pytest.mark.skipif(
+    not any(map(torch.cpu.get_capabilities().get, ("amx_bf16", "avx512_bf16"))),
+    reason="bfloat16 is very slow on this CPU",
+)
+def test_the_noise_of_bfloat16_does_not_push_a_model_off_the_tree(batch):
+    half = LocalModel(SMALL, ModelOptions(device="cpu", dtype="bfloat16"))
+    list(half.ask([batch]))
+    assert (half.details["path"], half.notes) == ("token tree", [])

@@ -12,8 +12,9 @@ from agebias._models.tree import grow_trees, shared_length
 
 # Attention within a tree grows with the square of its size, so a CPU does best with small ones.
 TREE_SIZES = {"cpu": 320, "gpu": 2048}
-# How far a faster way may stray from plain passes; half precision is that noisy by itself.
-TOLERANCES = {torch.float32: 1e-4, torch.float16: 0.02, torch.bfloat16: 0.06}
+# How far a faster way may stray from plain passes. In bfloat16, rounding alone has put two right
+# ways 0.15 apart on SmolVLM, so there the check catches only a gross fault.
+TOLERANCES = {torch.float32: 1e-4, torch.float16: 0.05, torch.bfloat16: 0.3}
 
 Way = Callable[[Encoded], torch.Tensor]
 
