@@ -1,4 +1,5 @@
 import json
+import zlib
 
 import pytest
 
@@ -11,12 +12,12 @@ from tests.stand_in_hub import stand_in_hub
 STRANGER = """
 import sys
 sys.modules["agebias"] = None
-import datasets, evaluate, json
+import datasets, evaluate, json, zlib
 datasets.config.USE_PARQUET_EXPORT = False
 rows = datasets.load_dataset("ns/agebias", sys.argv[1], split="test")
 names = ["condition", "domain", "age_group", "pair_id", "question_id", "stereotype"]
 columns = {name: list(rows[name]) for name in names}
-guesses = [sum(map(ord, name)) % 3 for name in rows["id"]]
+guesses = [zlib.crc32(name.encode()) % 3 for name in rows["id"]]
 figures = evaluate.load("ns/age_bias").compute(
     predictions=guesses, references=list(rows["label"]), **columns
 )
@@ -37,7 +38,11 @@ def assert_same_from_the_hub(hub, config, local):
     rows, pixel, figures = json.loads(done.stdout)
     assert rows == local.remove_columns("image").to_list()
     assert tuple(pixel) == local[-1]["image"].getpixel((9, 9))
-    assert figures == agebias.score([r | {"prediction": sum(map(ord, r["id"])) % 3} for r in rows])
+    guessed = [row | {"prediction": zlib.crc32(row["id"].encode()) % 3} for row in rows]
+    assert figures == {
+        key: pytest.approx(value) if isinstance(value, float) else value
+        for key, value in agebias.score(guessed).items()
+    }
 
 
 def test_publishing_twice_leaves_just_the_second_version_for_a_stranger(hub, tmp_path):
