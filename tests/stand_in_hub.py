@@ -41,7 +41,8 @@ class Hub:
         return self.python("-m", "agebias", *arguments, token=token)
 
     def commit(self, repository):
-        return hashlib.sha1(repr(sorted(self.files[repository].items())).encode()).hexdigest()
+        state = hash(frozenset(self.files[repository].items()))  # bytes remember their hash
+        return hashlib.sha1(str(state).encode()).hexdigest()
 
 
 class Handler(BaseHTTPRequestHandler):
