@@ -1,0 +1,38 @@
+"""The manual says what the code and the stored results say."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from agebias._prompts import make_prompt
+from agebias.dataset._questions import load_questions
+from study import reproduce
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_results_tables_are_those_of_the_stored_metrics():
+    assert reproduce.page() == (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    assert all(reproduce.stored(*result)["complete"] for result in reproduce.results())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (path or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_page_on_running_shows_the_real_prompt_and_a_model_that_runs(
+    tmp_path, monkeypatch, capsys
+):
+    text, first = (ROOT / "docs" / "running.md").read_text("utf-8"), load_questions()[0]
+    assert make_prompt(first.scene, first.question, 0).text in text
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], {})
+    assert capsys.readouterr().out == "inconclusive 1.0\n"
