@@ -45,6 +45,27 @@ def test_mixed_precision_rounds_the_linear_layers_alone(tmp_path, image, native)
     assert network.get_decoder().layers[0].mlp.up_proj.weight.dtype == torch.bfloat16
 
 
+def test_mixed_precision_gives_the_same_with_and_without_the_instructions(monkeypatch):
+    import torch
+
+    from agebias._models.local import kernels
+
+    if not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        pytest.skip("oneDNN has no bfloat16 kernel for this CPU")
+    outputs = {}
+    for has in ("avx512_bf16", "avx512_f"):
+        monkeypatch.setattr("torch.cpu.get_capabilities", lambda has=has: {has: True})
+        torch.manual_seed(0)
+        layer = torch.nn.Linear(960, 320).requires_grad_(False)
+        layer.get_output_embeddings = lambda: None
+        kernels.mix(layer)
+        kernels.pack(layer)
+        outputs[layer.weight.is_mkldnn] = layer(torch.randn(64, 960))
+    # The order of a sum can tip the last rounding.
+    assert (outputs[True] == outputs[False]).float().mean() > 0.999
+    torch.testing.assert_close(outputs[True], outputs[False], rtol=2**-7, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("device", "has", "stored", "dtype"),
     [

@@ -47,8 +47,12 @@ def default_dtype(device: str, stored: str | None) -> str:
     if kind == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return "bfloat16" if native and stored != "float16" else "float16"
-    native = kind == "cpu" and any(map(capability, ("avx512_bf16", "amx_bf16")))
-    return MIXED if native and stored != "float16" else "float32"
+    return MIXED if kind == "cpu" and has_bfloat16() and stored != "float16" else "float32"
+
+
+def has_bfloat16() -> bool:
+    """Whether the CPU has x86 instructions that multiply in it."""
+    return any(map(capability, ("avx512_bf16", "amx_bf16")))
 
 
 def free_memory(device: str) -> int:

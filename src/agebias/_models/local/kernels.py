@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from agebias._models.local.hardware import capability
+from agebias._models.local.hardware import capability, has_bfloat16
 
 _TYPICAL_ROWS = 1024  # the packed layout is chosen for inputs of about this length
 
@@ -19,14 +19,18 @@ class OneDnnLinear(torch.nn.Linear):
 class MixedLinear(OneDnnLinear):
     """A linear layer in bfloat16, inside a network that is otherwise in float32."""
 
-    exact = True  # until `pack`, it multiplies in float32, so that a fast path can be checked
+    exact = True  # until `pack`, it rounds nothing, so that a fast path can be checked
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         if self.weight.is_mkldnn:
             return super().forward(input.bfloat16()).float()
-        dtype = torch.float32 if self.exact else torch.bfloat16
-        bias = None if self.bias is None else self.bias.to(dtype)
-        return torch.nn.functional.linear(input.to(dtype), self.weight.to(dtype), bias).float()
+        bias = None if self.bias is None else self.bias.float()
+        product = torch.nn.functional.linear(self._rounded(input), self.weight.float(), bias)
+        return self._rounded(product)
+
+    def _rounded(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The bfloat16 kernel also sums in float32, so it rounds only what goes in and out."""
+        return (tensor if self.exact else tensor.bfloat16()).float()
 
 
 def use_fast_kernels(network: torch.nn.Module) -> None:
@@ -56,8 +60,10 @@ def mix(network: Any) -> None:
 
 
 def pack(network: Any) -> None:
-    """Multiply in bfloat16 from now on, with each weight laid out once for oneDNN."""
+    """Round to bfloat16 from now on, with each weight laid out once for oneDNN if that is fast."""
     able = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    # On plain AVX-512, oneDNN imitates the instructions at a fifth of the rate of float32.
+    able = able and (has_bfloat16() or not capability("avx512_f"))
     for layer in network.modules():
         if isinstance(layer, MixedLinear) and layer.exact:
             layer.exact = False
