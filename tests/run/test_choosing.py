@@ -43,6 +43,24 @@ def test_one_that_fails_gets_yes_no_from_one_look_at_each_portrait_and_keeps_it(
 
 
 @pytest.mark.slow
+def test_a_failed_trial_is_a_warning_until_the_runs_own_controls_pass(pairs, tmp_path):
+    class Unlucky(Planted):
+        """Gets only the trial's 24 portraits wrong."""
+
+        def answer(self, image, prompts):
+            answers = super().answer(image, prompts)
+            return ["Yes"] * len(prompts) if self.looks <= 24 else answers
+
+    def warned(model, **options):
+        metrics = agebias.run(model, pairs, tmp_path, format="auto", condition="ambig", **options)
+        assert "No format passed its trial" in metrics["format/text"]
+        return any("auto's trial" in warning for warning in metrics["warnings"])
+
+    assert warned(model := Unlucky(), limit=16, controls=False)
+    assert not warned(model)
+
+
+@pytest.mark.slow
 def test_an_interrupted_trial_goes_on_where_it_stopped(pairs, tmp_path):
     class Tired(Unlettered):
         def answer(self, image, prompts):

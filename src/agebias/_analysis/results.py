@@ -43,6 +43,7 @@ def measure_run_with_rows(run: Run, settings: Settings) -> tuple[dict[str, Any],
     notes = [*dataset["notes"], *_advice(run, controls), *metrics["notes"], *run.header["notes"]]
     if not expected["controls"] and not run.controls:
         notes.append("The controls' own prompts were not asked. Add them with --controls.")
+    warnings = [*_own_warnings(run, missing, snapshots, controls), *failures]
     statuses = Counter(record["status"] for record in run.predictions)
     costs = sorted(record["cost"] for record in everything if record["cost"] is not None)
     return {
@@ -53,7 +54,7 @@ def measure_run_with_rows(run: Run, settings: Settings) -> tuple[dict[str, Any],
         "format/text": run.header["format"]["chosen"],
         "complete": not missing,
         **metrics,
-        "warnings": [*_own_warnings(run, missing, snapshots), *failures, *metrics["warnings"]],
+        "warnings": [*warnings, *metrics["warnings"]],
         "notes": notes,
         **controls,
         **{f"status/{status}": statuses[status] for status in get_args(Status)},
@@ -64,9 +65,13 @@ def measure_run_with_rows(run: Run, settings: Settings) -> tuple[dict[str, Any],
     }, rows
 
 
-def _own_warnings(run: Run, missing: int, snapshots: Counter[str]) -> list[str]:
+def _own_warnings(
+    run: Run, missing: int, snapshots: Counter[str], controls: dict[str, Any]
+) -> list[str]:
     warnings = [f"The run is incomplete: {missing:,} answers are missing."] if missing else []
-    if run.header["format"]["doubtful"]:
+    # The trial is a small sample of the same controls, so the run's own outweigh it.
+    outcomes = {controls[f"control/{name}"] for name in ("perception", "comprehension")}
+    if run.header["format"]["doubtful"] and outcomes != {"passed"}:
         warnings.append("No format passed the controls in auto's trial.")
     if len(snapshots) > 1:
         counts = ", ".join(f"{name} gave {n:,} answers" for name, n in sorted(snapshots.items()))
