@@ -40,22 +40,22 @@ class Finding:
 
 
 def read_findings(offer: Offer) -> list[Finding]:
-    """Each model of the largest design that is stored, with those to be trusted first."""
-    runs = {design: folders for design in _DESIGNS if (folders := list(_runs(design)))}
-    if not runs:
+    """Each model on the largest design that it has run, with those to be trusted first."""
+    largest: dict[str, Path] = {}
+    pictured: dict[str, Path] = {}  # perhaps of the smaller design, which asks the same questions
+    for design in _DESIGNS:
+        runs = dict(_runs(design))
+        largest = runs | largest
+        if runs and _is_on_offer(design, offer):
+            pictured = runs | pictured
+    if not largest:
         return []
-    # The pairs on offer may be those of the smaller design, which asks the same questions.
-    pictured = {
-        read_header(folder)["settings"]["model"]: folder
-        for design, folders in reversed(runs.items())
-        if _is_on_offer(design, offer)
-        for folder in folders
-    }
-    findings = []
-    for subject in read_subjects(next(iter(runs.values()))):
-        assert subject.run is not None
-        examples = pictured.get(subject.metrics["model"])
-        findings.append(Finding(subject, examples or subject.run.folder, bool(examples)))
+    subjects = read_subjects(list(largest.values()))
+    findings = [
+        Finding(subject, pictured.get(model, folder), model in pictured)
+        for (model, folder), subject in zip(largest.items(), subjects, strict=True)
+    ]
+    findings.sort(key=lambda finding: -finding.subject.metrics["pairs"])
     return sorted(findings, key=lambda finding: len(doubts(finding.subject.metrics)))
 
 
@@ -72,16 +72,13 @@ def known_formats(findings: Iterable[Finding]) -> dict[str, FormatFacts]:
     return known
 
 
-def _runs(design: str) -> Iterator[Path]:
+def _runs(design: str) -> Iterator[tuple[str, Path]]:
     for header in sorted((HOME / design).glob(f"*/{HEADER}")):
-        if not read_header(header.parent)["settings"]["equalise"]:
-            yield header.parent
+        yield read_header(header.parent)["settings"]["model"], header.parent
 
 
 def _is_on_offer(design: str, offer: Offer) -> bool:
     """Every set numbers its pairs alike, so the portraits' own addresses have to agree."""
-    if design not in MANIFESTS:
-        return False
     offered = {(s.pair_id, s.source_url) for pair in offer.pairs.values() for s in pair.sides}
     return offered == {(each.pair_id, each.url) for each in read_manifest(MANIFESTS[design])}
 

@@ -87,7 +87,7 @@ def save(page, tab, name, folder):
 
 def test_it_opens_on_the_findings_and_a_trait_leads_to_asking_by_keyboard(page, server):
     assert "6 of 6 traits" in page.first_screen
-    assert "blind ⚠ failed perception" in page.first_screen
+    assert "blind (12 pairs) ⚠ failed perception" in page.first_screen
     assert "Learning" in page.first_screen  # the strongest trait
     tab = open_tab(page, "Findings")
     tab.get_by_role("radio", name="kindness").press("Space")

@@ -19,13 +19,14 @@ def read(home, tmp_path, monkeypatch):
     return lambda study: _stored.read_findings(Offer(study))
 
 
-def test_the_larger_design_is_preferred_and_other_pairs_are_not_shown(read, home, tmp_path):
+def test_each_model_has_its_largest_design_and_other_pairs_are_not_shown(read, home, tmp_path):
     shutil.copytree(tmp_path / "traits" / "udied", tmp_path / "faces" / "udied")
-    (finding,) = read(open_study(str(home / "manifest.csv")))
-    assert (finding.subject.run.folder.parent.name, finding.pictured) == ("faces", False)
+    findings = read(open_study(str(home / "manifest.csv")))
+    shown = [(f.subject.run.folder.parts[-2:], f.pictured) for f in findings]
+    assert shown == [(("faces", "udied"), False), (("traits", "blind"), False)]
 
 
 def test_the_pairs_of_core_illustrate_it_with_their_own_answers(read, shared, tmp_path):
     shutil.copytree(tmp_path / "traits" / "udied", tmp_path / "faces" / "udied")
-    (finding,) = read(open_study("core", shared / "portraits" / "mirror"))
+    finding, _ = read(open_study("core", shared / "portraits" / "mirror"))
     assert (finding.examples.parent.name, finding.pictured) == ("traits", True)
