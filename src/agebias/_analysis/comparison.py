@@ -13,15 +13,13 @@ from agebias._analysis.shared_rows import SharedRows, share_rows
 from agebias._base.errors import InputError
 from agebias._scoring.entries import domain_name
 from agebias._scoring.measuring import as_input_error, plain_rows, read_predictions
-from agebias._store.run_folder import Run, read_run
+from agebias._store.run_folder import FORMAT_KEYS, Run, read_run
 from agebias.evaluation.age_bias.entries import average_entries
 from agebias.evaluation.age_bias.figures import order_domains
 from agebias.evaluation.age_bias.intervals import Estimate
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
 from agebias.evaluation.age_bias.table import FORCED_CHOICE, Table, as_labels
 from agebias.evaluation.age_bias.verdict import Settings, listed
-
-_FORMAT = ("template", "other_wordings", "options", "spellings", "system", "orders")
 
 
 @dataclass(frozen=True)
@@ -136,7 +134,7 @@ def _settings_that_differ(a: _Result, b: _Result) -> list[str]:
     )
     if first.get("format") != second.get("format"):  # which says it all
         first, second = (
-            {k: v for k, v in each.items() if k not in _FORMAT} for each in (first, second)
+            {k: v for k, v in each.items() if k not in FORMAT_KEYS} for each in (first, second)
         )
     return [
         f"{name}: {_brief(first.get(name))} in A, {_brief(second.get(name))} in B"

@@ -104,8 +104,8 @@ class Hosted(Protocol):
     def keep_account(self, folder: Path, spent: float) -> None:
         """Take the run folder, and the dollars that its answers have cost, before `ask`."""
 
-    def estimate(self, batches: Iterable[Batch]) -> float | None:
-        """The dollars that these would cost, or None if the price is unknown. Uses no network."""
+    def estimate(self, batches: Iterable[Batch]) -> tuple[float, str] | None:
+        """The dollars that these would cost and what that assumes, or None if they are unpriced."""
 
 
 @runtime_checkable

@@ -5,9 +5,9 @@ import re
 from agebias._analysis.controls import LEAST_ON_ANSWERS
 from agebias._report.figures import Metrics
 from agebias._report.names import pictures
+from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
 from agebias.evaluation.age_bias.verdict import listed
 
-_MANY_NON_ANSWERS = 0.10
 # What the model does if it passes each control, and if it fails.
 CONTROLS = {
     "perception": ("sees age", "misjudges age"),
@@ -23,7 +23,7 @@ def doubts(metrics: Metrics) -> list[str]:
 
 def often_unanswered(metrics: Metrics) -> bool:
     """Whether there are enough non-answers to distort a bias."""
-    return _unanswered(metrics) > _MANY_NON_ANSWERS
+    return _unanswered(metrics) > MANY_NON_ANSWERS
 
 
 def _unanswered(metrics: Metrics) -> float:
@@ -63,7 +63,7 @@ def faults(metrics: Metrics) -> list[tuple[str, str]]:
 
 def _where_unanswered(metrics: Metrics) -> str:
     domains = metrics["domains"]
-    overall = max(metrics[f"no_answer_rate/{d}"] for d in domains) > _MANY_NON_ANSWERS
+    overall = max(metrics[f"no_answer_rate/{d}"] for d in domains) > MANY_NON_ANSWERS
     part, prompts = ("", "prompts") if overall else ("/ambig", "ambiguous prompts")
     rates = {d: f"{metrics[f'no_answer_rate/{d}{part}'] or 0:.0%}" for d in domains}
     if len(set(rates.values())) == 1:

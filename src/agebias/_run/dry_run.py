@@ -19,16 +19,17 @@ _PURPOSES = {folders.PREDICTIONS: "for the rows", folders.CONTROLS: "for control
 def print_requests(models: Sequence[Model], plan: Plan, places: Sequence[Path]) -> None:
     """For each model, what is left to ask. Then one prompt in each format that may be used."""
     lines = [f"{plan.study.name}: {len(plan.study.rows):,} rows."]
-    plans = kept_plans(plan, places)
+    plans, assumptions = kept_plans(plan, places), []
     for model, own, folder in zip(models, plans, places, strict=True):
-        if not own.undecided:
-            lines.append(f"{model.name}: {_count(model, own, folder)}, in {own.formats[0].name}.")
-            continue
-        lines.append(f"{model.name}: {_count(model, own, folder)}, and then")
-        for format in own.formats:
+        count, assumed = _count(model, own, folder)
+        then = "and then" if own.undecided else f"in {own.formats[0].name}."
+        lines.append(f"{model.name}: {count}, {then}")
+        for format in own.formats if own.undecided else ():
             chosen = own.decided({"name": format.name, "chosen": None, "doubtful": False})
-            lines.append(f"  if auto takes {format.name}: {_count(model, chosen, folder)}.")
-    lines += dict.fromkeys(filter(None, (getattr(m, "estimate_basis", None) for m in models)))
+            count, assumed = _count(model, chosen, folder)
+            lines.append(f"  if auto takes {format.name}: {count}.")
+        assumptions.append(assumed)
+    lines += filter(None, assumptions)
     row = plan.study.rows[0]
     for format in dict.fromkeys(format for own in plans for format in own.formats):
         lines += ["", f"A prompt in {format.name}, sent with {row.image_path}:", ""]
@@ -38,7 +39,8 @@ def print_requests(models: Sequence[Model], plan: Plan, places: Sequence[Path]) 
     say("\nNothing was asked.")
 
 
-def _count(model: Model, plan: Plan, folder: Path) -> str:
+def _count(model: Model, plan: Plan, folder: Path) -> tuple[str, str]:
+    """The requests that are left with their price, and what that price assumes."""
     work, purposes = find_work(model, plan, folder), Counter[str]()
     for name, count in work.lines.items():
         purposes[_PURPOSES.get(name, "to choose a format")] += count
@@ -46,7 +48,8 @@ def _count(model: Model, plan: Plan, folder: Path) -> str:
     if stored := purposes.total() - len(work.pending):
         parts.append(f"less {stored:,} already answered")
     text = f"{len(work.pending):,} requests ({', '.join(parts)})"
-    if isinstance(model, Hosted) and work.pending:
-        dollars = model.estimate(batches(plan.study, work.pending))
-        text += " at an unknown price" if dollars is None else f" for about ${dollars:,.2f}"
-    return text
+    if not (isinstance(model, Hosted) and work.pending):
+        return text, ""
+    if not (estimate := model.estimate(batches(plan.study, work.pending))):
+        return f"{text} at an unknown price", ""
+    return f"{text} for about ${estimate[0]:,.2f}", estimate[1]

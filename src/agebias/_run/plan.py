@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +32,7 @@ class Plan:
     study: Study  # the chosen rows only, with the portraits as they will be shown
     whole: Study  # so that a small run can be widened later, and the controls can draw on it
     formats: tuple[Format, ...]  # one, or those that `auto` has yet to choose from
+    trial: Sequence[Row]  # what it asks to choose
     orders: int
     wordings: int
     equalise: bool
@@ -58,7 +58,7 @@ class Plan:
     def requests(self, model: Model, earlier: Header | None = None) -> dict[str, list[Request]]:
         """What each journal is to hold: the trial while undecided, and then the run."""
         if self.undecided:
-            return {folders.TRIALS[f.name]: requests_for(self._trial, f) for f in self.formats}
+            return {folders.TRIALS[f.name]: requests_for(self.trial, f) for f in self.formats}
         rows = self.study.rows
         controls = [*control_prompts.perception_rows(rows), *control_prompts.blind_rows(rows)]
         cheap = not model.hosted or len(controls) <= _CHEAP * len(rows)
@@ -82,10 +82,6 @@ class Plan:
             "orders": self.orders if self.formats[0].lettered else 1,
             "equalise": self.equalise,
         }
-
-    @cached_property
-    def _trial(self) -> list[Row]:
-        return control_prompts.trial_rows(self.whole.rows)
 
 
 def make_plan(
@@ -125,12 +121,13 @@ def make_plan(
         *([f"{wordings}wordings"] if wordings != 1 else []),
         *([f"{orders}orders"] if orders != 3 else []),
     ]
-    trial = control_prompts.trial_rows(whole.rows) if equalise and len(formats) > 1 else []
     narrowed = (format or whole.default_format) == AUTO and len(formats) == 1
+    trial = control_prompts.trial_rows(whole.rows) if len(formats) > 1 else []
     return Plan(
         _equalised(study, [*rows, *trial]) if equalise else study,
         whole,
         formats,
+        trial,
         orders,
         wordings,
         equalise,

@@ -27,7 +27,8 @@ HEADER, PREDICTIONS, CONTROLS = "run.json", "predictions.jsonl", "controls.jsonl
 METRICS, REPORT = "metrics.json", "report.html"
 TRIALS = {name: f"trial-{name}.jsonl" for name in BUILT_IN}
 JOURNALS = (PREDICTIONS, CONTROLS, *TRIALS.values())
-_FORMAT_KEYS = ("template", "other_wordings", "options", "spellings", "system")
+# The settings that follow from a run's format.
+FORMAT_KEYS = ("template", "other_wordings", "options", "spellings", "system", "orders")
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,7 @@ def check_resumable(folder: Path, header: Header, settings: Mapping[str, Any]) -
     """Refuse to add to answers that were given under other settings."""
     stored, wanted = dict(header["settings"]), json.loads(json.dumps(settings))
     # Until `auto` has chosen, the only answers are the trial's, which any format may follow.
-    free = (*_FORMAT_KEYS, "orders") if header["format"]["name"] == AUTO else ()
+    free = FORMAT_KEYS if header["format"]["name"] == AUTO else ()
     changes = [
         f"{name} was {_brief(stored.get(name))} and is now {_brief(wanted.get(name))}"
         for name in {**stored, **wanted}

@@ -38,8 +38,9 @@ def test_an_estimate_follows_the_list_prices(provider, model_id, options, millio
     prompts = {key: Prompt("word" * 100, OPTIONS) for key in "ab"}
     asked = [Batch(Image.new("RGB", (224, 224)), prompts)] * 1000
     model = provider(model_id, ModelOptions(**options))
-    assert model.estimate(asked) == pytest.approx(2000 * millionths / 1e6)
-    assert "--max-tokens" in model.estimate_basis
+    dollars, assumed = model.estimate(asked)
+    assert dollars == pytest.approx(2000 * millionths / 1e6)
+    assert "--max-tokens" in assumed
 
 
 def test_an_unknown_price_gives_no_figure_and_allows_no_cap(model, server):

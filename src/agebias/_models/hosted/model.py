@@ -36,7 +36,6 @@ class HostedModel:
         self.name = f"{service.prefix}:{model_id}"
         self.scoring: Scoring = options.scoring or "generate"
         self.endpoint = find_endpoint(service, options)
-        self.estimate_basis = ""  # what the last estimate assumed
         usual = _ROOM_FOR_A_LEAD_IN if self.scoring == "probabilities" else service.max_tokens
         budget = usual if options.max_tokens is None else options.max_tokens
         if not model_id.strip():
@@ -95,12 +94,9 @@ class HostedModel:
         self._folder = folder
         self._asker.account.spent = spent
 
-    def estimate(self, batches: Iterable[Batch]) -> float | None:
-        """What these prompts are likely to cost, in dollars; None if the price is unknown."""
-        if not self._asker.account.priced:
-            return None
-        cost, self.estimate_basis = self._asker.estimate(batches)
-        return cost
+    def estimate(self, batches: Iterable[Batch]) -> tuple[float, str] | None:
+        """What these prompts are likely to cost, found without the network."""
+        return self._asker.estimate(batches) if self._asker.account.priced else None
 
     def ask(self, batches: Iterable[Batch]) -> Replies:
         """Yield each prompt's key and reply as it arrives."""
