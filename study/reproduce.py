@@ -15,18 +15,19 @@ from agebias._store.packing import write_packed
 from study.pages import rewritten
 from study.stored import MODELS, ROOT, STORED
 
+# The last two vary the default model's run of `traits`, so they keep the format that it took.
 DESIGNS = {
-    "traits": "--dataset traits",
-    "faces": "--dataset faces --condition ambig",
-    "wordings": "--dataset traits --condition ambig --wordings 3",
-    "equalised": "--dataset traits --condition ambig --equalise",
+    "traits": "--dataset traits --format auto",
+    "faces": "--dataset faces --condition ambig --format auto",
+    "wordings": "--dataset traits --condition ambig --format yes-no --wordings 3",
+    "equalised": "--dataset traits --condition ambig --format yes-no --equalise",
 }
 
 
 def run(design: str, model: str) -> None:
     """Run or resume one model, and keep its answers."""
     name, out = f"hf:HuggingFaceTB/{model}", ROOT / "runs" / "study" / design
-    flags = [*DESIGNS[design].split(), "--format", "auto", "--dtype", "float32", "--out", str(out)]
+    flags = [*DESIGNS[design].split(), "--dtype", "float32", "--out", str(out)]
     subprocess.run([sys.executable, "-m", "agebias", "run", "--model", name, *flags], check=True)
     folder = folders.folder_name(name) + "-equalised" * (design == "equalised")
     keep(out / folder, STORED / design / model)

@@ -9,31 +9,26 @@ from typing import Any
 from agebias._analysis.controls import measure_trial
 from agebias._analysis.results import measure_run
 from agebias._prompting.formats import load_format
-from agebias._store.run_folder import TRIALS, read_answers, read_run
+from agebias._store.run_folder import TRIALS, Run, read_answers, read_run
 from agebias.dataset._manifest import read_manifest
 from agebias.evaluation.age_bias.verdict import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 STORED = ROOT / "data" / "study"
 MODELS = ("SmolVLM-500M-Instruct", "SmolVLM-256M-Instruct", "SmolVLM2-256M-Video-Instruct")
+DEFAULT = MODELS[0]
 ALPHA = 0.05 / len(MODELS)
 
 Metrics = dict[str, Any]
 
 
-def models_of(design: str) -> list[str]:
-    """The models that have been run in a design."""
-    return [model for model in MODELS if (STORED / design / model).is_dir()]
-
-
 @cache
-def figures(design: str, model: str = MODELS[0]) -> Metrics:
+def figures(design: str, model: str) -> Metrics:
     """A run's metrics, at the error rate that the models share."""
-    return measure_run(read_run(STORED / design / model), Settings(alpha=ALPHA))
+    return measure_run(_run(design, model), Settings(alpha=ALPHA))
 
 
-@cache
-def unshared(model: str = MODELS[0]) -> Metrics:
+def unshared(model: str) -> Metrics:
     """`faces`, on the pairs that have no portrait of `core`, by which the design was shaped."""
     core, faces = (
         read_manifest(ROOT / "data" / "portraits" / name / "manifest.csv")
@@ -41,7 +36,7 @@ def unshared(model: str = MODELS[0]) -> Metrics:
     )
     seen = {(portrait.sha256, portrait.crop) for portrait in core}
     shared = {p.pair_id for p in faces if (p.sha256, p.crop) in seen}
-    run = read_run(STORED / "faces" / model)
+    run = _run("faces", model)
     rest = [record for record in run.predictions if record["pair_id"] not in shared]
     expected = {**run.header["expected"], "predictions": len(rest)}
     run = replace(run, predictions=rest, header={**run.header, "expected": expected})
@@ -57,3 +52,8 @@ def trial(model: str, format: str) -> Metrics:
 def lettered(model: str) -> Metrics:
     """The metrics of `agebias run --dataset core`, whose answers were not kept."""
     return dict(json.loads((ROOT / "study" / "lettered" / f"{model}.json").read_text()))
+
+
+@cache
+def _run(design: str, model: str) -> Run:
+    return read_run(STORED / design / model)
