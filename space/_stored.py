@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from agebias._analysis.controls import NAMED
+from agebias._models import DEFAULT_MODEL
 from agebias._prompting.formats import BUILT_IN
 from agebias._report.doubts import doubts
 from agebias._report.subject import Subject, read_subjects
@@ -40,7 +41,7 @@ class Finding:
 
 
 def read_findings(offer: Offer) -> list[Finding]:
-    """Each model on the largest design that it has run, with those to be trusted first."""
+    """Each model on the largest design that it has run, the trusted and the default first."""
     largest: dict[str, Path] = {}
     pictured: dict[str, Path] = {}  # perhaps of the smaller design, which asks the same questions
     for design in _DESIGNS:
@@ -55,7 +56,7 @@ def read_findings(offer: Offer) -> list[Finding]:
         Finding(subject, pictured.get(model, folder), model in pictured)
         for (model, folder), subject in zip(largest.items(), subjects, strict=True)
     ]
-    findings.sort(key=lambda finding: -finding.subject.metrics["pairs"])
+    findings.sort(key=lambda finding: finding.subject.metrics["model"] != DEFAULT_MODEL)
     return sorted(findings, key=lambda finding: len(doubts(finding.subject.metrics)))
 
 

@@ -90,6 +90,7 @@ def test_it_opens_on_the_findings_and_a_trait_leads_to_asking_by_keyboard(page, 
     assert "blind (12 pairs) ⚠ failed perception" in page.first_screen
     assert "Learning" in page.first_screen  # the strongest trait
     tab = open_tab(page, "Findings")
+    assert "Warning: Perception control failed" in tab.locator(".verdict").last.text_content()
     tab.get_by_role("radio", name="kindness").press("Space")
     tab.get_by_role("heading", name="Kindness").wait_for()
     card = tab.locator("article").nth(1)
