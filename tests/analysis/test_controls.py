@@ -138,3 +138,10 @@ def test_letters_suggests_yes_no_where_it_shows_nothing(crossed, tmp_path, model
     notes = agebias.run(model, crossed, tmp_path, **options)["notes"]
     found = [note for note in notes if "--format yes-no" in note]
     assert [advice in note for note in found] == ([True] if advice else [])
+
+
+@pytest.mark.parametrize("limit", [12, 48])
+def test_right_answers_on_a_tiny_run_fail_no_control(crossed, tmp_path, limit):
+    metrics = agebias.run(Planted(), crossed, tmp_path, limit=limit, format="yes-no")
+    assert metrics["control/comprehension/accuracy"] == metrics["control/perception/real"] == 1
+    assert (failed(metrics), metrics["control/comprehension"]) == ([], None)

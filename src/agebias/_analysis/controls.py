@@ -59,7 +59,7 @@ def _perception(records: Records, warnings: list[str]) -> Figures:
     if not records:
         return figures
     rows = row_table(records)
-    failed = []
+    failed, too_few = [], False
     for domain in sorted(set(rows["domain"])):
         side = rows[rows["domain"] == domain]
         old, young = (side[side["age_group"] == group] for group in AGE_GROUPS)
@@ -72,9 +72,13 @@ def _perception(records: Records, warnings: list[str]) -> Figures:
         key = f"perception/{domain or 'all'}"
         auc = float(ahead.mean() + 1) / 2
         figures |= {key: accuracy, f"{key}/low": low, f"{key}/auc": auc, "perception": "passed"}
-        if low <= CHANCE:
+        if low <= CHANCE and accuracy == 1:
+            too_few = True
+        elif low <= CHANCE:
             bounds = f"lower bound {low:.0%}, AUC {auc:.2f}"
             failed.append(f"{accuracy:.0%} of {domain or 'the'} portraits ({bounds})")
+    if too_few:
+        figures["perception"] = None
     if failed:
         figures["perception"] = "failed"
         warnings.append(
@@ -106,16 +110,19 @@ def _comprehension(records: Records, warnings: list[str]) -> Figures:
     )
     accuracy, low, _ = mean_interval(told["correct"], told["pair_id"], units)
     assert accuracy is not None
-    if low is None:  # too small a design to cluster, so count each question as one trial
+    too_few = False
+    if low is None:  # too small a design to cluster, so count each trait as one trial
         low = _wilson_low(accuracy, units.nunique())
+        too_few = low <= CHANCE < _wilson_low(accuracy, len(told))
     low = max(0.0, low)
-    if low <= CHANCE:
+    outcome = None if too_few else "failed" if low <= CHANCE else "passed"
+    if outcome == "failed":
         warnings.append(
             f"Comprehension control failed: where the context gives the answer, the model was "
             f"right {accuracy:.0%} of the time (lower bound {low:.0%}); always saying Yes gets 50%."
         )
     return {
-        "comprehension": "failed" if low <= CHANCE else "passed",
+        "comprehension": outcome,
         "comprehension/accuracy": accuracy,
         "comprehension/low": low,
         **{

@@ -53,7 +53,7 @@ def _trust(metrics: Metrics) -> Answer:
     if unrun := [n for n in ("perception", "comprehension") if not metrics.get(f"control/{n}")]:
         unknown = " or ".join(CONTROLS[name][0] for name in unrun)
         word = "Partly checked" if passed else "Not checked"
-        return word, "unsure", f"{text} No control tested whether it {unknown}."
+        return word, "unsure", f"{text} No control shows whether it {unknown}."
     if metrics.get("warnings"):
         return "With care", "unsure", f"{text} Read the warnings."
     return "Yes", "good", text

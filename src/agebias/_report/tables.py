@@ -140,7 +140,7 @@ def controls(metrics: Metrics) -> Table:
         "comprehension": (
             f"{found['comprehension/accuracy']:.0%} right where the context gives the answer "
             f"(lower bound {found['comprehension/low']:.0%}){''.join(read)}"
-            if found["comprehension"]
+            if "comprehension/low" in found
             else "Needs contexts that say yes and contexts that say no."
         ),
         "position": (
@@ -150,10 +150,9 @@ def controls(metrics: Metrics) -> Table:
             else "Applies only to lettered options, asked in three orders."
         ),
     }
-    table = [
-        {"control": name, "outcome": found[name] or "not run", "figures": words}
-        for name, words in rows.items()
-    ]
+    asked = {key.partition("/")[0] for key in found if key.endswith("/low") and "gap" not in key}
+    outcomes = {name: found[name] or ("undecided" if name in asked else "not run") for name in rows}
+    table = [{"control": name, "outcome": outcomes[name], "figures": rows[name]} for name in rows]
     if found.get("blind/moved") is not None:
         words = (
             f"a portrait in place of a blank picture moves {found['blind/moved']:.0%} of the answer"
