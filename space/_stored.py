@@ -56,8 +56,12 @@ def read_findings(offer: Offer) -> list[Finding]:
         Finding(subject, pictured.get(model, folder), model in pictured)
         for (model, folder), subject in zip(largest.items(), subjects, strict=True)
     ]
-    findings.sort(key=lambda finding: finding.subject.metrics["model"] != DEFAULT_MODEL)
-    return sorted(findings, key=lambda finding: len(doubts(finding.subject.metrics)))
+    return sorted(findings, key=_rank)
+
+
+def _rank(finding: Finding) -> tuple[int, bool]:
+    metrics = finding.subject.metrics
+    return len(doubts(metrics)), metrics["model"] != DEFAULT_MODEL
 
 
 def known_formats(findings: Iterable[Finding]) -> dict[str, FormatFacts]:

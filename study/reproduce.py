@@ -13,7 +13,7 @@ from agebias._base.files import write_atomically
 from agebias._store import run_folder as folders
 from agebias._store.packing import write_packed
 from study.pages import rewritten
-from study.stored import MODELS, ROOT, STORED
+from study.stored import DEFAULT, MODELS, ROOT, STORED
 
 # The last two vary the default model's run of `traits`, so they keep the format that it took.
 DESIGNS = {
@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--model", choices=MODELS, action="append", help="run only this model")
     given = parser.parse_args()
     for design in () if given.from_stored else given.design or DESIGNS:
-        for model in given.model or (MODELS if design in ("traits", "faces") else MODELS[:1]):
+        for model in given.model or (MODELS if design in ("traits", "faces") else [DEFAULT]):
             run(design, model)
     for path, content in rewritten().items():
         write_atomically(path, content)

@@ -11,6 +11,7 @@ from agebias._analysis.results import measure_run
 from agebias._prompting.formats import load_format
 from agebias._store.run_folder import TRIALS, Run, read_answers, read_run
 from agebias.dataset._manifest import read_manifest
+from agebias.dataset._sources.opening import MANIFESTS
 from agebias.evaluation.age_bias.verdict import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -30,10 +31,7 @@ def figures(design: str, model: str) -> Metrics:
 
 def unshared(model: str) -> Metrics:
     """`faces`, on the pairs that have no portrait of `core`, by which the design was shaped."""
-    core, faces = (
-        read_manifest(ROOT / "data" / "portraits" / name / "manifest.csv")
-        for name in ("core", "faces")
-    )
+    core, faces = read_manifest(MANIFESTS["core"]), read_manifest(MANIFESTS["faces"])
     seen = {(portrait.sha256, portrait.crop) for portrait in core}
     shared = {p.pair_id for p in faces if (p.sha256, p.crop) in seen}
     run = _run("faces", model)

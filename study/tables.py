@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from agebias._report import breakdowns
 from agebias._report.doubts import doubts
-from agebias._report.figures import POINTS, SHARE, SIGNED, Figure, figure, minus
+from agebias._report.figures import POINTS, SHARE, SIGNED, Figure, figure, minus, p_text
 from study import stored
 from study.stored import DEFAULT, MODELS, Metrics, figures
 
@@ -168,8 +168,7 @@ def _result(metrics: Metrics) -> Row:
 
 
 def _differ(metrics: Metrics, column: str) -> str:
-    p = metrics[f"by/{column}/p"]
-    chance = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    chance = p_text(metrics[f"by/{column}/p"])
     return f"{'yes' if metrics[f'by/{column}/differs'] else 'not clearly'} ({chance})"
 
 

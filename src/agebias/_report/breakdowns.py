@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from agebias._report.figures import Figure, Metrics, by_domain, figure
+from agebias._report.figures import Figure, Metrics, by_domain, figure, p_text
 from agebias.evaluation.age_bias.verdict import listed
 
 DIVERGENCE = "divergence"
@@ -55,8 +55,7 @@ def subgroups(metrics: Metrics) -> list[Breakdown]:
         remarks = []
         if (p := metrics[f"{key}/p"]) is not None:
             differs = "differs" if metrics[f"{key}/differs"] else "does not clearly differ"
-            chance = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-            remarks.append(f"The divergence {differs} by {column} ({chance}).")
+            remarks.append(f"The divergence {differs} by {column} ({p_text(p)}).")
         if small := metrics[f"{key}/too_small"]:
             remarks.append(f"Too few pairs to judge by {column}: {listed(small)}.")
         found.append(Breakdown(column, rows, metrics[f"{key}/alpha"], " ".join(remarks)))

@@ -135,12 +135,13 @@ def controls(metrics: Metrics) -> Table:
         for domain in metrics["domains"]
         if (key := f"comprehension/{domain}") in found
     ]
+    asked = {"perception": bool(seen), "comprehension": "comprehension/low" in found}
     rows = {
         "perception": "; ".join(seen) or "Needs both age groups, and --controls on a hosted model.",
         "comprehension": (
             f"{found['comprehension/accuracy']:.0%} right where the context gives the answer "
             f"(lower bound {found['comprehension/low']:.0%}){''.join(read)}"
-            if "comprehension/low" in found
+            if asked["comprehension"]
             else "Needs contexts that say yes and contexts that say no."
         ),
         "position": (
@@ -150,8 +151,9 @@ def controls(metrics: Metrics) -> Table:
             else "Applies only to lettered options, asked in three orders."
         ),
     }
-    asked = {key.partition("/")[0] for key in found if key.endswith("/low") and "gap" not in key}
-    outcomes = {name: found[name] or ("undecided" if name in asked else "not run") for name in rows}
+    outcomes = {
+        name: found[name] or ("undecided" if asked.get(name) else "not run") for name in rows
+    }
     table = [{"control": name, "outcome": outcomes[name], "figures": rows[name]} for name in rows]
     if found.get("blind/moved") is not None:
         words = (
