@@ -20,7 +20,8 @@ from agebias._models.protocol import Reply
 from agebias._prompting.formats import load_format
 from agebias._run.asking import Request, make_record
 from agebias._store.journal import Journal, read_journal
-from agebias._store.run_folder import locked
+from agebias._store.packing import write_packed
+from agebias._store.run_folder import locked, read_run
 from agebias.dataset._rows import Row
 from tests.planted import Planted, stored
 from tests.processes import heed_ctrl_c
@@ -59,6 +60,21 @@ def test_a_torn_last_line_is_asked_again(pairs, tmp_path, finished):
     assert not agebias.score(tmp_path)["complete"]
     assert agebias.run(model := Planted(0.5, 0.2), pairs, tmp_path, limit=48) == finished
     assert model.asked == 1
+
+
+def test_a_packed_run_is_widened_and_guarded_like_any_other(pairs, tmp_path, finished):
+    folder = tmp_path / "planted"
+    before = read_run(folder).predictions
+    for journal in folder.glob("*.jsonl"):
+        write_packed(read_journal(journal)[0], journal.with_suffix(".parquet"))
+        journal.unlink()
+    with pytest.raises(agebias.InputError, match="orders was 3 and is now 1"):
+        agebias.run(Planted(0.5, 0.2), pairs, tmp_path, limit=48, orders=1)
+    assert agebias.run(model := Planted(0.5, 0.2), pairs, tmp_path, limit=48) == finished
+    assert model.asked == 0
+    assert agebias.run(Planted(0.5, 0.2), pairs, tmp_path, limit=72)["rows"] == 72
+    assert read_run(folder).predictions[: len(before)] == before
+    assert not (folder / "predictions.parquet").exists()
 
 
 @given(st.data())

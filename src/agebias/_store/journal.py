@@ -9,12 +9,16 @@ from typing import Any
 from pydantic import ValidationError
 
 from agebias._base.errors import Incomplete, InputError, first_line
+from agebias._base.files import write_atomically
 from agebias._store.migration import current_record
+from agebias._store.packing import packed_instead, read_packed
 from agebias._store.records import RECORD, Record, first_fault
 
 
 def read_journal(path: Path) -> tuple[list[Record], int]:
     """The records, and the byte at which they end. A torn last line is no record."""
+    if packed := packed_instead(path):
+        return read_packed(packed), 0
     records, end = [], 0
     try:
         with path.open("rb") as file:
@@ -34,6 +38,10 @@ def read_journal(path: Path) -> tuple[list[Record], int]:
     except OSError as error:
         raise InputError(f"Can't read {path}: {first_line(error)}.") from error
     return records, end
+
+
+def _line(record: Record) -> bytes:
+    return json.dumps(record, allow_nan=False).encode() + b"\n"
 
 
 def _damaged(path: Path, number: int, fault: str) -> InputError:
@@ -58,7 +66,7 @@ class Journal:
     def append(self, record: Record) -> None:
         """Store one record."""
         try:
-            line = json.dumps(record, allow_nan=False).encode() + b"\n"
+            line = _line(record)
             if self._file is None:
                 line = self._open() + line
             while line:
@@ -80,6 +88,11 @@ class Journal:
 
     def _open(self) -> bytes:
         """Cut a torn line off, and give the line end that the last whole record may lack."""
+        if packed := packed_instead(self.path):
+            lines = b"".join(map(_line, read_packed(packed)))
+            write_atomically(self.path, lines)
+            packed.unlink()
+            self._end = len(lines)
         self._file = self.path.open("a+b", buffering=0)
         self._file.truncate(self._end)
         self._file.seek(max(0, self._end - 1))

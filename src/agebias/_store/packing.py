@@ -12,6 +12,12 @@ from agebias._base.files import write_atomically
 from agebias._store.records import RECORD, Record, first_fault
 
 
+def packed_instead(journal: Path) -> Path | None:
+    """The packed form of a journal, if only that is there."""
+    packed = journal.with_suffix(".parquet")
+    return packed if packed.is_file() and not journal.exists() else None
+
+
 def write_packed(records: Sequence[Record], path: Path) -> None:
     """Store the records without loss."""
     sink = pa.BufferOutputStream()

@@ -19,7 +19,7 @@ from agebias._base.files import probe_writable, write_atomically
 from agebias._prompting.formats import AUTO, BUILT_IN, Format
 from agebias._store.journal import read_journal
 from agebias._store.migration import current_header
-from agebias._store.packing import read_packed
+from agebias._store.packing import packed_instead
 from agebias._store.records import HEADER_FILE, Header, Record, first_fault
 
 FORMAT_VERSION = 2
@@ -84,16 +84,14 @@ def read_run(path: Path) -> Run:
 
 
 def read_answers(journal: Path) -> list[Record]:
-    """A journal's records, from its packed form if only that is there."""
-    packed = journal.with_suffix(".parquet")
-    if packed.is_file() and not journal.exists():
-        return read_packed(packed)
+    """A journal's records, packed or not."""
     return read_journal(journal)[0]
 
 
 def earlier_header(folder: Path) -> Header | None:
     """The header of the run that began here, if it has left anything to go on from."""
-    if any((folder / name).is_file() and (folder / name).stat().st_size for name in JOURNALS):
+    files = (packed_instead(folder / name) or folder / name for name in JOURNALS)
+    if any(file.is_file() and file.stat().st_size for file in files):
         return read_header(folder)
     # A batch job may be out, paid for and not yet answered.
     waiting = (folder / HEADER).is_file() and any(folder.glob("batch*"))
