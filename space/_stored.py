@@ -14,7 +14,7 @@ from agebias._report.doubts import doubts
 from agebias._report.subject import Subject, read_subjects
 from agebias._scoring.measuring import row_table
 from agebias._store.records import FormatFacts
-from agebias._store.run_folder import HEADER, read_header, read_run
+from agebias._store.run_folder import HEADER, PREDICTIONS, read_answers, read_header
 from agebias.dataset._manifest import read_manifest
 from agebias.dataset._questions import DATA
 from agebias.dataset._sources.opening import MANIFESTS
@@ -90,4 +90,5 @@ def _is_on_offer(design: str, offer: Offer) -> bool:
 
 @cache
 def _rows(folder: Path) -> pd.DataFrame:
-    return row_table(read_run(folder).predictions)
+    answers = read_answers(folder / PREDICTIONS)
+    return row_table([record for record in answers if record["condition"] == "ambig"])
