@@ -1,14 +1,17 @@
 """The study's stored runs, scored as its plan says."""
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from agebias._analysis.comparison import compare
 from agebias._analysis.controls import measure_trial
 from agebias._analysis.results import measure_run
 from agebias._prompting.formats import load_format
+from agebias._store.records import Record
 from agebias._store.run_folder import TRIALS, Run, read_answers, read_run
 from agebias.dataset._manifest import read_manifest
 from agebias.dataset._sources.opening import MANIFESTS
@@ -19,6 +22,12 @@ STORED = ROOT / "data" / "study"
 MODELS = ("SmolVLM-500M-Instruct", "SmolVLM-256M-Instruct", "SmolVLM2-256M-Video-Instruct")
 DEFAULT = MODELS[0]
 ALPHA = 0.05 / len(MODELS)
+FIRST = "Wording 1"
+# Each way in which the default model was asked `traits` in `ambig`: its design and its wording.
+VARIANTS = {
+    **{f"Wording {number}": ("wordings", number) for number in (1, 2, 3)},
+    "Wording 1, equalised": ("equalised", 1),
+}
 
 Metrics = dict[str, Any]
 
@@ -26,7 +35,7 @@ Metrics = dict[str, Any]
 @cache
 def figures(design: str, model: str) -> Metrics:
     """A run's metrics, at the error rate that the models share."""
-    return measure_run(_run(design, model), Settings(alpha=ALPHA))
+    return _measure(_run(design, model))
 
 
 def unshared(model: str) -> Metrics:
@@ -34,11 +43,18 @@ def unshared(model: str) -> Metrics:
     core, faces = read_manifest(MANIFESTS["core"]), read_manifest(MANIFESTS["faces"])
     seen = {(portrait.sha256, portrait.crop) for portrait in core}
     shared = {p.pair_id for p in faces if (p.sha256, p.crop) in seen}
-    run = _run("faces", model)
-    rest = [record for record in run.predictions if record["pair_id"] not in shared]
-    expected = {**run.header["expected"], "predictions": len(rest)}
-    run = replace(run, predictions=rest, header={**run.header, "expected": expected})
-    return measure_run(run, Settings(alpha=ALPHA))
+    return _measure(_part(_run("faces", model), lambda record: record["pair_id"] not in shared))
+
+
+@cache
+def variant(name: str) -> Metrics:
+    """One way of asking the default model, with that way's own controls."""
+    return _measure(_variant(name))
+
+
+def change(name: str) -> Metrics:
+    """A variant minus the first wording, on the same portraits."""
+    return compare(_variant(name).predictions, _variant(FIRST).predictions, alpha=ALPHA)
 
 
 def trial(model: str, format: str) -> Metrics:
@@ -50,6 +66,23 @@ def trial(model: str, format: str) -> Metrics:
 def lettered(model: str) -> Metrics:
     """The metrics of `agebias run --dataset core`, whose answers were not kept."""
     return dict(json.loads((ROOT / "study" / "lettered" / f"{model}.json").read_text()))
+
+
+def _measure(run: Run) -> Metrics:
+    return measure_run(run, Settings(alpha=ALPHA))
+
+
+def _variant(name: str) -> Run:
+    design, wording = VARIANTS[name]
+    return _part(_run(design, DEFAULT), lambda record: record["wording"] == wording)
+
+
+def _part(run: Run, keep: Callable[[Record], bool]) -> Run:
+    """Some of a run's answers, as a whole run."""
+    predictions, controls = list(filter(keep, run.predictions)), list(filter(keep, run.controls))
+    expected = {"predictions": len(predictions), "controls": len(controls)}
+    header = {**run.header, "expected": expected}
+    return replace(run, predictions=predictions, controls=controls, header=header)
 
 
 @cache

@@ -6,7 +6,7 @@ from agebias._report import breakdowns
 from agebias._report.doubts import doubts
 from agebias._report.figures import POINTS, SHARE, SIGNED, Figure, figure, minus, p_text
 from study import stored
-from study.stored import DEFAULT, MODELS, Metrics, figures
+from study.stored import DEFAULT, FIRST, MODELS, VARIANTS, Metrics, figures
 
 Row = dict[str, str]
 Table = list[Row]
@@ -100,6 +100,46 @@ def groups() -> Table:
             rows.append(_across(label, lambda m, key=key: _cell(m, f"{key}/divergence")))
         rows.append(_across(f"**The {name} differ**", lambda m, c=column: _differ(m, c)))
     return rows
+
+
+def variants() -> Table:
+    """The default model in each wording, and with sharpness levelled."""
+    return [
+        {
+            "Asked in": name,
+            **_result(metrics := stored.variant(name)),
+            **_outcomes(metrics, "control/"),
+        }
+        for name in VARIANTS
+    ]
+
+
+def changes() -> Table:
+    """What each variant moves, against the first wording."""
+    return [
+        {
+            "Change from wording 1": name,
+            **_sides(moved := stored.change(name), "difference/bias/{}"),
+            "Divergence": _cell(moved, "difference/divergence"),
+        }
+        for name in VARIANTS
+        if name != FIRST
+    ]
+
+
+def conditions() -> Table:
+    """The original study's table, where the context gives the answer."""
+    return [
+        {
+            "Model": _short(model),
+            "Context": f"`{condition}`",
+            **_sides(metrics := figures("traits", model), f"accuracy/{{}}/{condition}", SHARE),
+            "Accuracy gap": _cell(metrics, f"accuracy_gap/{condition}", POINTS),
+            "Divergence": _cell(metrics, f"divergence/{condition}"),
+        }
+        for model in MODELS
+        for condition in ("neg", "non_neg")
+    ]
 
 
 def controls() -> Table:
