@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
+from agebias._tables import write_csv
 from agebias.dataset._design import grouped
 from agebias.dataset._matching.features import Candidate, Pair
 from agebias.dataset._rows import AGE_GROUPS, DOMAINS
@@ -135,6 +136,10 @@ def _generators(table: pd.DataFrame) -> dict[str, str]:
     return {column: column.removeprefix("interaction/") for column in columns}
 
 
+def as_csv(table: pd.DataFrame) -> str:
+    return write_csv(table.round(3).add(0.0).reset_index())  # adding 0 turns −0 into 0
+
+
 def as_markdown(
     table: pd.DataFrame, candidates: Sequence[Candidate], pairs: Sequence[Pair], label_note: str
 ) -> str:
@@ -149,7 +154,7 @@ def as_markdown(
         "usable pictures once aligned; for face size and head tilt, which the frame sets, as they "
         "came. The interaction is old minus non-old on synthetic portraits, less the same on real "
         "ones.",
-        _differences(
+        differences(
             table,
             {
                 "domain_before": "Synthetic − real, before",
@@ -160,7 +165,7 @@ def as_markdown(
                 "age_after": "Old − non-old, after",
             },
         ),
-        *_about_generators(table, pairs),
+        *about_generators(table, pairs),
         f"{remaining(table)} {label_note.strip()}".strip(),
         *_about_pictures(matched),
         "Mean distance within a pair on features that the matching did not use, against "
@@ -170,32 +175,15 @@ def as_markdown(
     return "\n\n".join(paragraphs) + "\n"
 
 
-def as_unmatched(table: pd.DataFrame, pairs: Sequence[Pair], side: int) -> str:
-    """Likewise, for pairs that were matched as crops and are shown uncut."""
-    lead = (
-        f"Standardised differences for the {len(pairs)} pairs, which were matched as tight crops "
-        f"and not as they are shown here. Each picture was measured whole, at {side} pixels, and "
-        "the unit is the standard deviation of these pictures. Smile, headwear and glasses were "
-        "model-labelled on the tight crops."
-    )
-    headings = {
-        "domain_old": "Synthetic − real, old",
-        "domain_non_old": "Non-old",
-        "interaction_after": "Interaction",
-        "age_after": "Old − non-old",
-    }
-    parts = [lead, _differences(table, headings), *_about_generators(table, pairs)]
-    return "\n\n".join([*parts, remaining(table)]) + "\n"
-
-
-def _about_generators(table: pd.DataFrame, pairs: Sequence[Pair]) -> list[str]:
+def about_generators(table: pd.DataFrame, pairs: Sequence[Pair]) -> list[str]:
+    """The paragraphs on each generator's interaction, where there are several."""
     counts = Counter((each.portrait.source, each.portrait.age_group) for each, _ in pairs)
     headings = {
         column: f"{name} ({counts[name, 'old']} + {counts[name, 'non_old']})"
         for column, name in _generators(table).items()
     }
     lead = "The interaction within each generator's pairs (old + non-old):"
-    return [lead, _differences(table, headings)] if headings else []
+    return [lead, differences(table, headings)] if headings else []
 
 
 def _about_pictures(matched: Sequence[Candidate]) -> Iterator[str]:
@@ -226,7 +214,8 @@ def _about_closeness(pairs: Sequence[Pair]) -> str:
     return _table(["Held-out feature", "Matched", "Random", "p", "Closer than random"], rows)
 
 
-def _differences(table: pd.DataFrame, headings: Mapping[str, str]) -> str:
+def differences(table: pd.DataFrame, headings: Mapping[str, str]) -> str:
+    """These columns of the balance, as a Markdown table."""
     rows = {name: [_signed(table[column][name]) for column in headings] for name in FEATURES}
     return _table(["Feature", *headings.values()], rows)
 

@@ -114,7 +114,7 @@ def match(
     chosen = [levelled(pair) for pair in chosen] if level_sharpness else chosen
     table = balance.balance_table(candidates, chosen)
     text = balance.as_markdown(table, candidates, chosen, _label_note(reviews))
-    write_atomically(out / "balance.csv", write_csv(table.round(3).add(0.0).reset_index()))
+    write_atomically(out / "balance.csv", balance.as_csv(table))
     write_atomically(out / "balance.md", text)
     write_atomically(out / "contact_sheet.jpg", _contact_sheet(chosen))
     stored = [_stored(each.portrait, out) for pair in chosen for each in pair]

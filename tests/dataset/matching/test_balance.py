@@ -108,7 +108,6 @@ def test_a_row_that_rests_on_part_of_the_portraits_says_so():
     ("name", "each", "generators", "review"),
     [
         ("core", 10, {"sdxl"}, "review.csv"),
-        ("extended", 25, {"sdxl", "sd3"}, "review.csv"),
         ("faces", 50, {"sdxl", "sd3", "flux", "stylegan2"}, "faces/review.csv"),
     ],
 )

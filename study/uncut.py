@@ -1,6 +1,6 @@
 """Derive the shipped sets of uncut pictures from the pools and from each set's review.
 
-Run `python -m agebias.dataset._matching.uncut POOL...`.
+Run `python -m study.uncut POOL...`.
 """
 
 import sys
@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from agebias._base.files import write_atomically
-from agebias._tables import write_csv
 from agebias.dataset._design import grouped
 from agebias.dataset._faults import Faults
 from agebias.dataset._images.pictures import align, central_frame
 from agebias.dataset._manifest import Portrait, read_manifest, tiles, write_manifest
 from agebias.dataset._matching import balance
 from agebias.dataset._matching.faces import Detector
-from agebias.dataset._matching.features import Candidate, choose_subject, measure
+from agebias.dataset._matching.features import Candidate, Pair, choose_subject, measure
 from agebias.dataset._questions import DATA
 from agebias.dataset._sources.pool import Review, read_pools, read_review
 from agebias.dataset._sources.random_pairs import REFERENCE
@@ -37,8 +37,8 @@ def write_whole(pool: Mapping[str, Portrait]) -> None:
     pairs = [(found[synthetic.id], found[real.id]) for synthetic, real in kept]
     table = balance.balance_table(list(found.values()), pairs).filter(regex="(?<!_before)$")
     write_manifest((each.portrait for pair in pairs for each in pair), HOME / "whole/manifest.csv")
-    write_atomically(HOME / "whole/balance.csv", write_csv(table.round(3).add(0.0).reset_index()))
-    write_atomically(HOME / "whole/balance.md", balance.as_unmatched(table, pairs, SIDE))
+    write_atomically(HOME / "whole/balance.csv", balance.as_csv(table))
+    write_atomically(HOME / "whole/balance.md", _as_markdown(table, pairs))
 
 
 def write_reference(pool: Mapping[str, Portrait]) -> None:
@@ -46,6 +46,23 @@ def write_reference(pool: Mapping[str, Portrait]) -> None:
     write_manifest(
         (replace(pool[name], columns={}) for name in _passed("reference", pool)), REFERENCE
     )
+
+
+def _as_markdown(table: pd.DataFrame, pairs: Sequence[Pair]) -> str:
+    lead = (
+        f"Standardised differences for the {len(pairs)} pairs, which were matched as tight crops "
+        f"and not as they are shown here. Each picture was measured whole, at {SIDE} pixels, and "
+        "the unit is the standard deviation of these pictures. Smile, headwear and glasses were "
+        "model-labelled on the tight crops."
+    )
+    headings = {
+        "domain_old": "Synthetic − real, old",
+        "domain_non_old": "Non-old",
+        "interaction_after": "Interaction",
+        "age_after": "Old − non-old",
+    }
+    parts = [lead, balance.differences(table, headings), *balance.about_generators(table, pairs)]
+    return "\n\n".join([*parts, balance.remaining(table)]) + "\n"
 
 
 def _passed(name: str, pool: Mapping[str, Portrait]) -> list[str]:
