@@ -36,7 +36,7 @@ def findings_tab(offer: Offer, stored: StoredStudy, models: Sequence[str]) -> No
     @cache
     def overview(place: int) -> str:
         run = stored.runs[place]
-        result = views.for_visitors(stored.result(run))
+        result = stored.result(run)
         return views.render("findings_tab", "overview", result, DESIGNS[run.design])
 
     def shown(place: int, trait: str, pictured: Offer | None) -> str:

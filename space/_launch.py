@@ -13,10 +13,9 @@ from starlette.routing import Route
 
 from agebias._base.errors import InputError, first_line
 from agebias._report.page import CREDITS
-from agebias._run.plan import RunRequest, open_dataset
+from agebias.dataset._sources.opening import open_study
 from agebias.space import _views as views
 from agebias.space._findings_tab import findings_tab
-from agebias.space._named_routes import named_routes
 from agebias.space._offer import LARGEST_UPLOAD, LONGEST_QUEUE, PORTRAIT_ROUTE, Offer
 from agebias.space._pair_tab import pair_tab
 from agebias.space._pictures_tab import pictures_tab
@@ -39,7 +38,7 @@ _REOPEN = """() => {
 
 def launch(
     models: Sequence[str],
-    dataset: str | None = None,
+    dataset: str = "faces",
     *,
     host: str | None = None,
     port: int | None = None,
@@ -48,7 +47,7 @@ def launch(
     mirror: Path | None = None,
 ) -> None:
     """Serve until stopped. With no host, on loopback, or where a Hugging Face Space says."""
-    offer = Offer(open_dataset(RunRequest(dataset=dataset, mirror=mirror)))
+    offer = Offer(open_study(dataset, mirror))
     served = Models(models, offer, base_url, share_keys)
     if ON_ZERO_GPU:  # which takes over only the weights that are there at the launch
         for name in served.local:
@@ -103,7 +102,6 @@ def _page(offer: Offer, models: Models, stored: StoredStudy, mirror: Path | None
             with gr.Tab("Score a file", elem_id="score"):
                 score_tab()
         gr.HTML(views.render("pieces", "footing", CREDITS), apply_default_css=False)
-        named_routes(page, offer, models)
         page.load(None, js=_REOPEN)
     return page
 

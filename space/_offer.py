@@ -72,8 +72,8 @@ class Offer:
             (name, pair.real.age_group, pair.real.gender) for name, pair in self.pairs.items()
         )
         self.questions = {q.id: q for q in (*load_questions("traits"), *load_questions())}
-        # The Space puts any question to any pair, so the note on `core`'s design is not about it.
-        self.warnings = () if study.name == "core" else study.notes
+        # The Space puts any question to any pair, so no note on the dataset's own is about it.
+        self.warnings = [note for note in study.notes if note not in study.question_notes]
         # An address names a picture's content, so it is right after any restart.
         self._names = {
             path: hashlib.sha256(content).hexdigest()[:20]

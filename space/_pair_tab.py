@@ -14,7 +14,8 @@ from agebias._report.pairs import ANSWER_NAMES, own_words
 from agebias._store.records import Record
 from agebias.dataset._images.pictures import open_picture
 from agebias.dataset._questions import Question
-from agebias.dataset._rows import CONDITIONS, DOMAINS, Row, Study
+from agebias.dataset._rows import DOMAINS, Row, Study
+from agebias.evaluation.age_bias.entries import CONDITIONS
 from agebias.space import _views as views
 from agebias.space._job import Attempt, Lineup, ending, foresee, problems, progress, run_job
 from agebias.space._offer import AGES, LONGEST_TEXT, Offer, Pair

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agebias._analysis.measurement import measure_run
 from agebias._base.errors import InputError
+from agebias._report.page import render_report
 from agebias.dataset._sources.random_pairs import open_pictures
 from agebias.evaluation.age_bias.verdict import Settings
 from agebias.space import _views as views
@@ -32,13 +33,13 @@ def pictures_tab(models: Models, mirror: Path | None) -> None:
                 study = open_pictures(folder, mirror)
             except InputError as error:
                 words = str(error).replace(str(folder), folder.name)
-                raise InputError(views.unflagged(words)) from None
+                raise InputError(words) from None
             html = "".join(map(views.message, study.census))
             for attempts in run_job(models, lineup, study, own):
                 yield progress(attempts, html)
             if run := attempts[0].run:
                 yield Update(html, "Writing the report…")
-                page = views.report([measure_run(run, Settings())])
+                page = render_report([measure_run(run, Settings())])
                 command = "agebias run --model siglip --dataset " + shlex.quote(f"./{folder.name}")
                 files = [views.Download("report.html", page, command)]
                 html += views.render("pieces", "report", page, files)

@@ -10,10 +10,12 @@ import pandas as pd
 
 from agebias._analysis.measurement import measure_table
 from agebias._base.errors import InputError
+from agebias._report.page import render_report
 from agebias._scoring.measuring import scoring_settings
 from agebias._store.run_folder import folder_name
 from agebias._tables import write_csv
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS
+from agebias.dataset._rows import DOMAINS
+from agebias.evaluation.age_bias.entries import AGE_GROUPS
 from agebias.evaluation.age_bias.verdict import Settings
 from agebias.space import _views as views
 from agebias.space._panel import Form, Update, Updates, panel
@@ -47,12 +49,12 @@ def scored(name: str, content: bytes, settings: Settings) -> tuple[str, Download
         try:
             result = measure_table(path, settings, name)
         except InputError as error:
-            raise InputError(views.unflagged(str(error).replace(str(path), name))) from None
+            raise InputError(str(error).replace(str(path), name)) from None
     command = ["agebias", "score", f"./{name}" if name.startswith("-") else name]
     if settings.reference_domain != Settings.reference_domain:
         command += ["--reference-domain", settings.reference_domain]
     command += ["--forced-choice"] * settings.forced_choice
-    page = views.report([result])
+    page = render_report([result])
     report = Download("report.html", page, shlex.join(command))
     return views.render("pieces", "report", page, [report]), report
 

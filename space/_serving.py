@@ -15,7 +15,8 @@ from agebias._models.protocol import Batch, Limited, Model, ModelOptions, Replie
 from agebias._prompting.formats import CAPTIONS
 from agebias._run.control_prompts import TRIAL_SIZE, trial_rows
 from agebias._store.records import FormatFacts
-from agebias.dataset._rows import CONDITIONS, Row
+from agebias.dataset._rows import Row
+from agebias.evaluation.age_bias.entries import CONDITIONS
 from agebias.space._offer import Offer
 
 _CHARGED = 1.5  # times the duration that a call asks for, on the slower GPUs

@@ -7,12 +7,14 @@ import pandas as pd
 
 from agebias._analysis.measurement import measure_run
 from agebias._base.errors import InputError
+from agebias._report.page import render_report
 from agebias._store.records import Record
 from agebias._store.run_folder import folder_name
 from agebias._tables import write_csv
 from agebias.dataset._design import grouped
 from agebias.dataset._questions import Question
-from agebias.dataset._rows import CONDITIONS, Study
+from agebias.dataset._rows import Study
+from agebias.evaluation.age_bias.entries import CONDITIONS
 from agebias.evaluation.age_bias.verdict import Settings
 from agebias.space import _views as views
 from agebias.space._job import Attempt, Lineup, ending, foresee, problems, progress, run_job
@@ -92,7 +94,7 @@ def result(attempts: Sequence[Attempt]) -> tuple[str, list[Download]]:
             remark = f"Unfinished: {len(attempt.records)} of {attempt.total} answers."
             files.append(Download(name, table, remark=remark))
     if results:
-        page = views.report(results)
+        page = render_report(results)
         names = " ".join(file.name for file in files if file.command)
         files.append(Download("report.html", page, f"agebias report {names}"))
     stopped = views.problems(problems(attempts, over=True))

@@ -1,25 +1,16 @@
 """Everything that the Space shows as HTML. Jinja escapes all text on its way in."""
 
 import base64
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from agebias._analysis.measurement import Measurement
-from agebias._report.page import render_report, templates
+from agebias._report.page import templates
 
 TEMPLATES = Path(__file__).with_name("templates")
-# What a visitor does in place of a flag.
-_CONTROLS = {
-    "pass --forced-choice": "tick “Only Yes and No were offered”",
-    "pass --format yes-no": "choose the format “Yes or no”",
-    "with --format yes-no": "in the format “Yes or no”",
-}
-_FLAGGED = re.compile(r"(?<=\.) [^.]* --[a-z][^.]*\.")  # a later sentence on any other
 
 assert templates.loader is not None
 _templates = templates.overlay(
@@ -61,22 +52,3 @@ def message(text: str, *, problem: bool = False) -> str:
 
 def problems(texts: Iterable[str]) -> str:
     return "".join(message(text, problem=True) for text in texts)
-
-
-def unflagged(text: str) -> str:
-    """Words that were written for the command line, as they suit a visitor."""
-    for flag, control in _CONTROLS.items():
-        text = text.replace(flag, control)
-    return _FLAGGED.sub("", text)
-
-
-def for_visitors(result: Measurement) -> Measurement:
-    """The same figures, with no advice to pass a flag."""
-    found = result.findings
-    notes, warnings = (list(map(unflagged, each)) for each in (found.notes, found.warnings))
-    found = replace(found, notes=notes, warnings=warnings)
-    return replace(result, findings=found, advice=tuple(map(unflagged, result.advice)))
-
-
-def report(results: Sequence[Measurement]) -> str:
-    return render_report(list(map(for_visitors, results)))

@@ -9,7 +9,7 @@ from PIL import Image
 from agebias._run.driver import drive
 from agebias._run.plan import RunRequest, make_plan
 from agebias.dataset._questions import load_questions
-from agebias.dataset._rows import CONDITIONS
+from agebias.evaluation.age_bias.entries import CONDITIONS
 from agebias.space._stored import SETTINGS, SUMMARY, summarise
 from tests.stand_in_models import StandIn
 
@@ -45,7 +45,7 @@ def store_study(folder, study):
     rows = tuple(side.asking(q, c) for side in sides for q in QUESTIONS[:12] for c in CONDITIONS)
     models = [Stored("blind", blind=True), Stored("openai:studied")]
     study, out = replace(study, name="faces", rows=rows), folder / "faces"
-    request = RunRequest(models, study, out, condition=["ambig"], format="yes-no")
+    request = RunRequest(models=models, dataset=study, out=out, condition="ambig", format="yes-no")
     request = replace(request, settings=SETTINGS)
     runs = drive(request.make_models(), make_plan(request))
     (folder / SUMMARY).write_text(summarise(run.result for run in runs))

@@ -23,7 +23,7 @@ STUDY = {"traits": ["memory"], "depth": "1", "conditions": ["ambig"], "format": 
 
 
 class Visitor:
-    """Sends a tab's form as the page does, or a named route's inputs by their places."""
+    """Sends a tab's form as the page does."""
 
     def __init__(self, space):
         self.api, self.session = f"{space.address}/gradio_api", uuid.uuid4().hex
@@ -31,12 +31,9 @@ class Visitor:
 
     def send(self, name, values):
         event = next(e for e in self.config["dependencies"] if e["api_name"] == name)
-        props = {part["id"]: part["props"] for part in self.config["components"]}
-        data = [values.get(n, props[i].get("value")) for n, i in enumerate(event["inputs"])]
-        body = {"data": data, "fn_index": event["id"], "session_hash": self.session}
-        if name.endswith("_tab"):
-            self.ticket = uuid.uuid4().hex
-            body["event_data"] = {"ticket": self.ticket, "form": values}
+        self.ticket = uuid.uuid4().hex
+        body = {"data": [], "fn_index": event["id"], "session_hash": self.session}
+        body["event_data"] = {"ticket": self.ticket, "form": values}
         return requests.post(f"{self.api}/queue/join", json=body)
 
     def call(self, name, function, data):
@@ -46,9 +43,7 @@ class Visitor:
         return requests.post(f"{self.api}/component_server", json=body).json()
 
     def __call__(self, name, values):
-        said = self.event(name, values)
-        if not name.endswith("_tab"):
-            return said
+        self.event(name, values)
         while not (news := self.call(name, "look", {"ticket": self.ticket}))["done"]:
             pass
         self.call(name, "look", {"ticket": self.ticket, "received": True})
@@ -64,10 +59,6 @@ class Visitor:
                     output = event["output"]
                     return json.dumps(output.get("data", output), ensure_ascii=False)
         raise AssertionError("the event never ended")
-
-
-def file_at(path):
-    return {"path": str(path), "meta": {"_type": "gradio.FileData"}}
 
 
 def test_it_listens_on_loopback_only(space):
@@ -116,13 +107,12 @@ def test_a_model_outside_the_study_is_tried_once_for_a_format_that_it_passes(spa
     assert len(server.requests) == 6
 
 
-def test_a_blocked_trial_is_not_kept_and_its_report_says_so_with_no_flag(space, server):
+def test_a_blocked_trial_is_not_kept_and_its_report_says_so(space, server):
     server.gate.set()
     server.faults = lambda _: "blocked"
     form = STUDY | {"models": ["openai:slow"], "format": "auto"}
     page = Visitor(space)("study_tab", form)
     assert "failed trial" in page
-    assert not re.search(r"Not checked| --(controls|format|scoring)", page)
     assert "to find its format" in Visitor(space).call("study_tab", "foresee", form)
 
 
@@ -155,8 +145,6 @@ def test_only_the_owner_can_give_a_python_model(space):
     visitor, form = Visitor(space), {"models": ["py:theirs:model"]}
     assert "out of date" in visitor("pair_tab", ONE_PAIR | form)
     assert "out of date" in visitor("study_tab", STUDY | form)
-    assert "not in the list" in visitor("answer", {6: form["models"]})
-    assert "not in the list" in visitor("run", {3: form["models"]})
     assert "out of date" in visitor.call("study_tab", "foresee", STUDY | form)
     assert not (space.home / "imported").exists()
     page = visitor("pair_tab", ONE_PAIR | {"models": ["py:mine:model"]})
@@ -183,14 +171,11 @@ def test_only_what_is_offered_and_a_bounded_amount_of_work(space, server):
     large = {"traits": ["memory", "kindness", "energy", "health"], "depth": "5"}
     large["conditions"] = ["ambig", "neg", "non_neg"]
     assert "may have 360" in visitor("study_tab", STUDY | form | large)
-    assert "not in the list" in visitor("answer", {6: ["openai:other"]})
     assert server.requests == []
 
 
 def test_no_address_is_fetched_for_a_visitor(space, server):
     visitor, refusal = Visitor(space), "This Space fetches no addresses"
-    assert refusal in visitor("score", {0: file_at(f"{server.url}/a.csv")})
-    assert refusal in visitor("answer", {2: file_at(f"{server.url}/a.csv")})
     assert refusal in requests.get(f"{visitor.api}/file={server.url}/a.csv").text
 
 
@@ -199,51 +184,11 @@ def test_no_file_of_the_hosts_is_read_for_a_visitor(space):
     visitor = Visitor(space)
     assert requests.get(f"{visitor.api}/file={secret}").status_code == 403
     assert requests.get(f"{space.address}/portraits/secret.csv").status_code == 404
-    said = visitor("score", {0: file_at(secret)})
-    assert '"error"' in said
-    assert "column" not in said
-    for unchecked in (str(secret), {"path": str(secret)}, {"path": "files/../secret.csv"}):
-        assert "column" not in visitor("score", {0: unchecked})
 
 
-def test_a_large_upload_is_refused_and_an_expired_one_explained(space):
+def test_a_large_upload_is_refused(space):
     upload = f"{space.address}/gradio_api/upload"
     assert requests.post(upload, files={"files": ("a.csv", b"0" * 22_000_000)}).status_code == 413
-    (path,) = requests.post(upload, files={"files": ("a.csv", b"0")}).json()
-    Path(path).unlink()
-    assert "Upload the file again" in Visitor(space)("score", {0: file_at(path)})
-
-
-def test_the_first_releases_routes_keep_their_parameters_and_work(space, server, tmp_path):
-    from gradio_client import Client, handle_file
-
-    client = Client(space.address, verbose=False, download_files=tmp_path)
-    routes = client.view_api(print_info=False, return_format="dict")["named_endpoints"]
-    first = json.loads(Path(__file__).with_name("routes-1.json").read_text())
-    assert {name: (r["parameters"], len(r["returns"])) for name, r in first.items()} == {
-        name: ([each["parameter_name"] for each in route["parameters"]], len(route["returns"]))
-        for name, route in routes.items()
-    }
-    for name, route in routes.items():
-        assert [each["label"] for each in route["parameters"]] == first[name]["labels"]
-    strips = client.predict("old", "male", api_name="/filter")
-    assert [Path(each["image"]).is_file() for each in strips] == [True] * 3
-    own = [handle_file(space.home / f"{domain}-old-1.png") for domain in ("synthetic", "real")]
-    shown = client.predict(*own, api_name="/show")[0]
-    picked = client.predict("old", "male", api_name="/pick")[2]
-    assert (shown.count("<img"), picked.count("<img"), shown == picked) == (2, 2, False)
-    assert not client.predict(api_name="/lock")
-    texts = client.predict("memory", api_name="/question")
-    pictures, answers = client.predict(None, None, *texts, param_7="", api_name="/answer")
-    assert (pictures.count("<img"), answers.count('class="mark ')) == (2, 6)
-    assert len(server.requests) == 18
-    assert all(texts[0] in request.prompt for request in server.requests)
-    _, files = client.predict(["memory"], 1, param_4="", api_name="/run")
-    page, report = client.predict(handle_file(files["value"][0]), api_name="/score")
-    assert "<iframe" in page
-    assert "Inconclusive" in Path(report["value"]).read_text()
-    assert "Cancelled" in client.predict(api_name="/cancel")
-    client.close()
 
 
 def test_the_queue_has_an_end(space, server):

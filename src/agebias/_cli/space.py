@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from agebias._base.errors import require
-from agebias._models import DEFAULT_MODEL
+from agebias.space import MODELS
 
 
 def space(
@@ -17,11 +17,9 @@ def space(
     host: Annotated[str, Option(help="0.0.0.0 opens it to your network.")] = "127.0.0.1",
     model: Annotated[
         list[str] | None,
-        Option(help="A model to offer. May be repeated.", show_default=DEFAULT_MODEL),
+        Option(help="A model to offer. May be repeated.", show_default=", ".join(MODELS)),
     ] = None,
-    dataset: Annotated[
-        str | None, Option(help="The pairs to ask about, or a folder.", show_default="core")
-    ] = None,
+    dataset: Annotated[str, Option(help="The pairs to ask about, or a folder.")] = "faces",
     base_url: Annotated[str | None, Option(help="The server of the hosted models.")] = None,
     share_keys: Annotated[
         bool, Option("--share-keys", help="Let visitors spend the keys in your environment.")
@@ -33,7 +31,7 @@ def space(
     from agebias.space._launch import launch
 
     launch(
-        model or [DEFAULT_MODEL],
+        model or MODELS,
         dataset,
         host=host,
         port=port,
