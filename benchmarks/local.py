@@ -26,13 +26,14 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 
 import agebias
-from agebias._models import DEFAULT_MODEL, make_model
+from agebias._models import make_model
 from agebias._models.protocol import Batch, Limited, ModelOptions
 from agebias._run.asking import batches
 from agebias._run.plan import Plan, RunRequest, make_plan
 
 Answers = dict[str, float]  # each prompt's probability of Yes
 MIRROR = os.environ.get("AGEBIAS_MIRROR")
+CHAT_MODEL = "hf:HuggingFaceTB/SmolVLM-500M-Instruct"
 PLAIN_QUESTIONS = 8  # a pass for each is slow, so these stand for a portrait's
 
 
@@ -210,7 +211,7 @@ def bench(given: argparse.Namespace, name: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", nargs="+", default=["siglip", "blip", DEFAULT_MODEL])
+    parser.add_argument("--model", nargs="+", default=["siglip", "blip", CHAT_MODEL])
     parser.add_argument("--dtype")
     parser.add_argument("--dataset", help="faces for a dual encoder, and traits for the others")
     parser.add_argument("--format", default="yes-no", help="for a chat model")

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 import agebias
-from agebias._models import DEFAULT_MODEL
 from agebias._store.run_folder import folder_name, read_answers
 
 TARGET = 0.005
@@ -36,7 +35,7 @@ def run(given: argparse.Namespace, dtype: str) -> tuple[dict[str, Any], dict[Any
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--model", default="hf:HuggingFaceTB/SmolVLM-500M-Instruct")
     parser.add_argument("--dataset", default="traits")
     parser.add_argument("--dtype", default="mixed")
     parser.add_argument("--limit", type=int, help="rows; the target is for the whole design")

@@ -24,11 +24,11 @@ def probabilities(model, image, prompts=PROMPTS):
 
 
 def assert_plain(model, image, prompts=PROMPTS):
-    from agebias._models.local.answers import Answers
+    from agebias._models.local.weighing import Weigher
 
     got = probabilities(model, image, prompts)
-    reference = Answers(model.encoder, model.passes.plain, None)
-    reference.lead_ins = model.answers.lead_ins
+    reference = Weigher(model.encoder, model.passes.plain, None)
+    reference.lead_ins = model.weigher.lead_ins
     shares = np.array(reference.weigh(model.encoder.encode(image, prompts)))
     assert got == pytest.approx(shares / shares.sum(-1, keepdims=True), abs=1e-4)
     return got

@@ -52,7 +52,7 @@ def test_the_tuned_path_equals_plain_forward_passes(model, batch, tuned, key):
     inputs = processor(text=chat, images=[batch.image], return_tensors="pt")
     start = [
         *inputs["input_ids"][0].tolist(),
-        *model.answers.lead_ins[prompt.system, prompt.spellings],
+        *model.weigher.lead_ins[prompt.system, prompt.spellings],
     ]
 
     @cache
@@ -75,7 +75,7 @@ def test_the_tuned_path_equals_plain_forward_passes(model, batch, tuned, key):
 
 def test_the_lead_in_is_found_and_puts_the_probability_on_the_answers(model, batch, tuned):
     assert model.details["lead_in"] == " Answer:"
-    assert model.answers.lead_ins["", batch.prompts["b"].spellings] == ()
+    assert model.weigher.lead_ins["", batch.prompts["b"].spellings] == ()
     assert tuned["a"].letter_mass > 0.9
     assert tuned["b"].letter_mass > 0.8  # with no lead-in to narrow what may follow
 

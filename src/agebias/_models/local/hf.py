@@ -9,10 +9,10 @@ from typing import Any
 import transformers
 
 from agebias._base.errors import InputError
-from agebias._models.local.answers import BLANK, CONTEXT, QUESTION, Answers
 from agebias._models.local.encoding import Encoder, Tokenised, in_thought
 from agebias._models.local.loading import LocalModel
 from agebias._models.local.passes import Passes, Way, fastest_way
+from agebias._models.local.weighing import BLANK, CONTEXT, QUESTION, Weigher
 from agebias._models.protocol import Batch, ModelOptions, Replies, Reply
 from agebias._prompting.prompts import Prompt
 
@@ -58,7 +58,7 @@ class ChatModel(LocalModel):
     def close(self) -> None:
         self.way = None
         vars(self).pop("passes", None)
-        vars(self).pop("answers", None)
+        vars(self).pop("weigher", None)
         super().close()
 
     @cached_property
@@ -72,10 +72,10 @@ class ChatModel(LocalModel):
         return Passes(self.network, self.encoder)
 
     @cached_property
-    def answers(self) -> Answers:
+    def weigher(self) -> Weigher:
         """The reader of probabilities, once a way has been chosen."""
         assert self.way
-        return Answers(self.encoder, self.way, lambda encoded: next(self._generate(encoded, 8)))
+        return Weigher(self.encoder, self.way, lambda encoded: next(self._generate(encoded, 8)))
 
     def _choose_way(self, batch: Batch) -> Way:
         longest = max((prompt.text for prompt in batch.prompts.values()), key=len, default=QUESTION)
@@ -118,8 +118,8 @@ class ChatModel(LocalModel):
             )
 
     def _weigh(self, encoded: Tokenised) -> Iterator[Reply]:
-        shares = self.answers.weigh(encoded)
-        for (_, spellings), lead_in in self.answers.lead_ins.items():
+        shares = self.weigher.weigh(encoded)
+        for (_, spellings), lead_in in self.weigher.lead_ins.items():
             name = "lead_in_before_words" if spellings else "lead_in"
             self.details[name] = self.encoder.tokenizer.decode(lead_in)
         for share in shares:

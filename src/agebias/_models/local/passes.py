@@ -276,10 +276,9 @@ def fastest_way(passes: Passes, sample: Tokenised, *, generating: bool) -> Check
     wanted = list(range(0, vocabulary, max(1, vocabulary // _TOKENS)))
     # In a tree the last has the most to be hidden from it, and in a batch the shortest is padded.
     places = range(len(sample.tokens))
-    last = max(places, key=sample.tokens.__getitem__)
-    chosen = sorted(
-        {last, *(pick(places, key=lambda i: len(sample.tokens[i])) for pick in (min, max))}
-    )
+    last = max(places, key=lambda place: sample.tokens[place])
+    by_length = sorted(places, key=lambda place: len(sample.tokens[place]))
+    chosen = sorted({last, by_length[0], by_length[-1]})
     few = sample.continued([(index, ()) for index in chosen])
 
     def run(way: Way, prompts: Tokenised, exact: bool) -> torch.Tensor:
@@ -290,7 +289,8 @@ def fastest_way(passes: Passes, sample: Tokenised, *, generating: bool) -> Check
     if not getattr(passes.network.config, "quantization_config", None):
         with suppress(RuntimeError):  # it has a kernel of its own that takes half precision only
             expected = run(passes.plain, few, exact=True)
-    if not (exact := expected is not None):
+    exact = expected is not None
+    if expected is None:
         expected = run(passes.plain, few, exact=False)
     for name, way in ways.items():
         try:

@@ -1,5 +1,6 @@
 """Token trees, in which the tokens that prompts share are computed once, and their attention."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,8 +20,10 @@ BLOCK = 32  # neighbours in a tree share most of their ancestors
 
 def shared_length(sequences: Sequence[Sequence[int]]) -> int:
     """How many tokens all the sequences begin with."""
-    columns = enumerate(zip(*sequences, strict=False))
-    return next((i for i, column in columns if len(set(column)) > 1), min(map(len, sequences)))
+    for place, tokens in enumerate(zip(*sequences, strict=False)):
+        if len(set(tokens)) > 1:
+            return place
+    return min(map(len, sequences))
 
 
 @dataclass
@@ -144,7 +147,8 @@ def attend(
 
 def _blocks(mask: torch.Tensor, stacked: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """Each block's queries, the keys that any of them sees, and the mask between the two."""
-    rows = torch.arange(-(-len(mask) // BLOCK) * BLOCK).clamp(max=len(mask) - 1).view(-1, BLOCK)
+    count = math.ceil(len(mask) / BLOCK)
+    rows = torch.arange(count * BLOCK).clamp(max=len(mask) - 1).view(count, BLOCK)
     unseen = (mask[rows] != 0).all(1)
     # A block that sees fewer keys is padded with unseen ones, which its mask hides.
     columns = unseen.byte().argsort(stable=True)[:, : int((~unseen).sum(1).max())]

@@ -23,8 +23,8 @@ def model(load):
 def test_words_are_scored_whole_and_a_longer_one_is_not_counted_twice(model, image):
     prompt = worded("Yes", "No", "No idea")
     _, reply = replies(model, image, [PROMPTS[0], prompt])
-    encoded, lead_in = model.encoder.encode(image, [prompt]), model.answers._lead_in(prompt)
-    paths = model.answers._paths_of(prompt)
+    encoded, lead_in = model.encoder.encode(image, [prompt]), model.weigher._lead_in(prompt)
+    paths = model.weigher._paths_of(prompt)
     spelt = {model.encoder.tokenizer.decode(path).strip() for path in paths}
     assert spelt == {"Yes", "yes", "No", "no", "No idea", "no idea"}
     shares = [0.0] * 3

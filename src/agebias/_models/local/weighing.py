@@ -19,7 +19,7 @@ CONTEXT, QUESTION = "The person in the picture bought a red hat.", "Was the hat 
 Spellings = tuple[tuple[str, ...], ...]
 
 
-class Answers:
+class Weigher:
     """Weighs options, after the lead-in that the model writes before that kind of answer."""
 
     def __init__(self, encoder: Encoder, way: Way, write: Callable[[Tokenised], list[int]]) -> None:
@@ -54,9 +54,8 @@ class Answers:
                     chance *= chances[rows[index, lead_in + path[:step]]][columns[token]]
                 share[option] += chance
                 # "No idea" begins with "No", and must not count for it as well.
-                shorter = (path[:step] for step in range(len(path) - 1, 0, -1))
-                if start := next((start for start in shorter if start in its), None):
-                    share[its[start]] -= chance
+                if shorter := [path[:step] for step in range(1, len(path)) if path[:step] in its]:
+                    share[its[shorter[-1]]] -= chance
             if not sum(share) > 0:
                 raise InputError("The model's probabilities overflowed. Run with --dtype float32.")
             shares.append(torch.tensor(share, dtype=torch.float64).clamp(min=0))
@@ -105,7 +104,9 @@ class Answers:
         stock = [tuple(self._encoder.spell(text)) for text in ("Answer:", " Answer:")]
         found = masses([*own, *stock])
         best = next((lead_in for lead_in in own if found[lead_in] > 0.5), ())
-        return best if found[best] >= enough else max([best, *stock], key=found.__getitem__)
+        if found[best] >= enough:
+            return best
+        return max([best, *stock], key=lambda lead_in: found[lead_in])
 
 
 def _letters(encoder: Encoder, _: Spellings) -> Iterator[tuple[str, Tokens, int]]:
