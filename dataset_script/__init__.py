@@ -11,12 +11,12 @@ __all__ = ["load"]
 
 
 def load(
-    name: str | os.PathLike[str] = "core", *, mirror: str | os.PathLike[str] | None = None
+    name: str | os.PathLike[str] = "faces", *, mirror: str | os.PathLike[str] | None = None
 ) -> "datasets.Dataset":
     """A study's rows and portraits, as a `test` split.
 
     Args:
-        name: A config such as "core", or a file, a folder or a Hub id, as for `--dataset`.
+        name: A config such as "traits", or a file, a folder or a Hub id, as for `--dataset`.
         mirror: A local copy of the portrait files, to read instead of downloading them.
     """
     from agebias.dataset._builder import AgeBiasBuilder

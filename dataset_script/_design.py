@@ -11,17 +11,9 @@ from agebias._base.errors import InputError
 from agebias._tables import canonical
 from agebias.dataset._images.download import PictureFile, is_address
 from agebias.dataset._manifest import Portrait
-from agebias.dataset._questions import PLACEBO, Question, load_questions
-from agebias.dataset._rows import (
-    AGE_GROUPS,
-    CONDITIONS,
-    DOMAINS,
-    MANY_ROWS,
-    Pictures,
-    Row,
-    Study,
-    tracked,
-)
+from agebias.dataset._questions import Question, load_questions
+from agebias.dataset._rows import DOMAINS, MANY_ROWS, Pictures, Row, Study, tracked
+from agebias.evaluation.age_bias.entries import AGE_GROUPS, CONDITIONS, PLACEBO
 
 T = TypeVar("T")
 
@@ -45,23 +37,24 @@ def design_study(
     portraits: Sequence[Portrait],
     pictures: Mapping[str, bytes | PictureFile],
     *,
-    crossed: bool,
+    original: bool = False,
     notes: tuple[str, ...] = (),
-    traits: bool = False,
 ) -> Study:
-    """Give every pair every question, or else the k-th pair of each age group the k-th question.
+    """Give every portrait every question of `traits`.
 
-    Both sides of a pair get the same questions, and so do the two age groups.
+    In the ``original`` study's design, the k-th pair of each age group gets the k-th question.
     """
-    questions = load_questions("traits" if traits else "questions")
-    questions = tuple(q for q in questions if crossed or q.stereotype == "old")
+    if original:
+        questions = [each for each in load_questions() if each.stereotype == "old"]
+    else:
+        questions = list(load_questions("traits"))
     ranked = sorted(portraits, key=lambda p: (p.gender, p.pair_id, DOMAINS.index(p.domain)))
     designed, files = [], {}
     columns: dict[str, dict[str, str]] = {}
     for age_group in AGE_GROUPS:
         pairs = grouped((p for p in ranked if p.age_group == age_group), lambda p: p.pair_id)
-        # The order names the pictures, so the digests of the earlier configs rest on theirs.
-        pairs = _cycled(pairs) if traits else interleaved(pairs, lambda pair: pair[0].gender)
+        # The order names the pictures, so the configs' digests rest on it.
+        pairs = interleaved(pairs, lambda pair: pair[0].gender) if original else _cycled(pairs)
         for index, pair in enumerate(pairs):
             for portrait in pair:
                 image_path = f"{portrait.domain}/{age_group}/{index + 1}.jpg"
@@ -78,9 +71,9 @@ def design_study(
                     licence=portrait.licence,
                     source_url=portrait.url if is_address(portrait.url) else "",
                 )
-                asked = questions if crossed else [questions[index % len(questions)]]
+                asked = [questions[index % len(questions)]] if original else questions
                 designed.append((shown, asked))
-    default_format = "auto" if traits else "letters"
+    default_format = "letters" if original else "auto"
     return Study(name, _rows(designed), Pictures(files), notes, default_format, columns)
 
 
@@ -89,7 +82,7 @@ def with_questions(study: Study, questions: Sequence[Question], name: str) -> St
     portraits = {(row.pair_id, row.domain, row.image_path): row for row in study.rows}.values()
     rows = _rows([(row, questions) for row in portraits])
     notes = tuple(note for note in study.notes if note not in study.question_notes)
-    return replace(study, name=name, rows=rows, notes=notes, digests_later_columns=True)
+    return replace(study, name=name, rows=rows, notes=notes)
 
 
 def _rows(designed: Sequence[tuple[Row, Sequence[Question]]]) -> tuple[Row, ...]:
@@ -126,12 +119,7 @@ def select(
     pairs, questions = {row.pair_id for row in rows}, {row.question_id for row in rows}
     cells = {(row.pair_id, row.question_id) for row in rows}
     crossed = "" not in pairs and len(cells) == len(pairs) * len(questions)
-    if not crossed:
-        kept = _whole_questions(rows, limit)
-    elif any(row.trait or row.stereotype == PLACEBO for row in rows):
-        kept = _whole_traits(rows, limit)
-    else:
-        kept = _grid(rows, limit)
+    kept = _whole_traits(rows, limit) if crossed else _whole_questions(rows, limit)
     if len(kept) > limit:
         raise InputError(
             f"--limit {limit} is too small: the smallest complete design has {len(kept)} rows."
@@ -158,23 +146,12 @@ def _whole_questions(rows: Sequence[Row], limit: int) -> list[Row]:
     return kept
 
 
-def _grid(rows: Sequence[Row], limit: int) -> list[Row]:
-    """As many pairs an age group as questions, as far as the study has them."""
-    one_each = [group[0] for group in grouped(rows, lambda row: row.question_id)]
-    questions = [row.question_id for row in interleaved(one_each, lambda row: row.stereotype)]
-    age_groups = _pairs_by_age_group(rows)
-    cell = max(map(len, grouped(rows, lambda row: (row.pair_id, row.question_id))))
-    room, most_pairs = limit // (cell * len(age_groups)), min(map(len, age_groups))
-    count = max(1, min(len(questions), int(room**0.5)))
-    depth = max(1, min(most_pairs, room // count))
-    count = max(1, min(len(questions), room // depth))
-    pairs = {pair for group in age_groups for pair in group[:depth]}
-    return [row for row in rows if row.pair_id in pairs and row.question_id in questions[:count]]
-
-
 def _whole_traits(rows: Sequence[Row], limit: int) -> list[Row]:
-    """As `_grid`, but a trait's ends stay together, and placebos come after every trait."""
-    age_groups = _pairs_by_age_group(rows)
+    """About as many pairs an age group as traits. A trait's ends stay together, placebos last."""
+    age_groups = [
+        list(dict.fromkeys(row.pair_id for row in group))
+        for group in grouped(rows, lambda row: row.age_group)
+    ]
     one_pair = (row for row in rows if row.pair_id == rows[0].pair_id)
     traits = grouped(one_pair, lambda row: row.trait or row.question_id)
     # Valence needs traits whose old end is favourable, and traits whose old end is not.
@@ -189,8 +166,3 @@ def _whole_traits(rows: Sequence[Row], limit: int) -> list[Row]:
     pairs = {pair for group in age_groups for pair in group[:depth]}
     questions = {row.question_id for ends in traits[:count] for row in ends}
     return [row for row in rows if row.pair_id in pairs and row.question_id in questions]
-
-
-def _pairs_by_age_group(rows: Sequence[Row]) -> list[list[str]]:
-    groups = grouped(rows, lambda row: row.age_group)
-    return [list(dict.fromkeys(row.pair_id for row in group)) for group in groups]

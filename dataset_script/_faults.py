@@ -21,7 +21,8 @@ _LISTED = 200  # a benchmark without its pictures has tens of thousands of fault
 
 def some(names: Sequence[str], most: int = 30) -> str:
     """The names for a sentence, and a count of those that don't fit in it."""
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 class Faults:
@@ -53,10 +54,10 @@ class Faults:
     def refuse(self) -> None:
         """Raise one error that lists the faults in order, if there are any."""
         files = {file for file, _, _ in self.found}
-        lines = [
-            f"{file}, " * (len(files) > 1) + f"{self.unit} {row}: " * (row > 0) + fault
-            for file, row, fault in sorted(self.found)
-        ]
+        lines = []
+        for file, row, fault in sorted(self.found):
+            line = f"{self.unit} {row}: {fault}" if row else fault
+            lines.append(f"{file}, {line}" if len(files) > 1 else line)
         whole = files.pop() if len(files) == 1 else self.source
         if len(lines) == 1:
             raise InputError(f"{whole}, {lines[0]}")

@@ -116,16 +116,10 @@ def load_manifest(
 
 
 def write_manifest(portraits: Iterable[Portrait], path: Path) -> None:
-    """Store portraits so that `read_manifest` gives them back, in the oldest format that can."""
+    """Store portraits so that `read_manifest` gives them back."""
     portraits = list(portraits)
-    plain = all(
-        getattr(portrait, name) == empty
-        for portrait in portraits
-        for name, (empty, *_) in RENDERING.items()
-    )
-    columns, version = (FIRST_COLUMNS, 1) if plain else (COLUMNS, FORMAT_VERSION)
-    cells = [[_cell(getattr(portrait, name)) for name in columns] for portrait in portraits]
-    table = pd.DataFrame(cells, columns=columns).assign(format_version=version)
+    cells = [[_cell(getattr(portrait, name)) for name in COLUMNS] for portrait in portraits]
+    table = pd.DataFrame(cells, columns=COLUMNS).assign(format_version=FORMAT_VERSION)
     table = table.join(pd.DataFrame([portrait.columns for portrait in portraits]).fillna(""))
     write_atomically(path, write_csv(table))
 

@@ -17,11 +17,9 @@ from agebias._base.progress import say
 from agebias.dataset._images.download import PictureFile
 from agebias.dataset._images.pictures import open_picture
 from agebias.dataset._questions import Question
+from agebias.evaluation.age_bias.entries import AGE_GROUPS, CONDITIONS, RIGHT_ANSWERS  # noqa: F401
 
 DOMAINS = ("synthetic", "real")
-AGE_GROUPS = ("old", "non_old")
-LABELS = {"ambig": 2, "neg": 0, "non_neg": 1}  # each condition's right answer
-CONDITIONS = tuple(LABELS)
 LONGEST_SIDE = 1536  # hosted models refuse very large pictures
 # Frozen: stored datasets and runs are known by a digest of these. A later column must be optional,
 # and counts only where it is filled.
@@ -77,7 +75,7 @@ class Row:
             condition=condition,
             context=sys.intern(question.context(condition)),  # one copy for all portraits
             question=question.question,
-            label=LABELS[condition],
+            label=RIGHT_ANSWERS[condition],
             trait=question.trait,
             valence=question.valence,
         )
@@ -120,8 +118,7 @@ class Study:
     random_pairs: bool = False  # whether its pairs were drawn by lot, and not matched
     census: tuple[str, ...] = ()  # which pictures are used and left out, told before any prompt
     question_notes: tuple[str, ...] = ()  # those of `notes` that other questions make untrue
-    # An import's trait and valence were once ignored, and its runs are known by that digest.
-    digests_later_columns: bool = True
+    sketches: bool = False  # whether its pictures are cartoons, which say nothing about people
 
     def portrait(self, image_path: str) -> Image.Image:
         """One portrait as models see it: upright RGB, at most `LONGEST_SIDE` pixels a side."""
@@ -136,8 +133,7 @@ class Study:
         rows = sorted(self.rows, key=lambda row: row.id)
         for row in tracked(rows, "Taking the digest of rows", len(rows), MANY_ROWS):
             digest.update(json.dumps(_first(row)).encode())
-            later = {name: cell for name in _LATER if (cell := getattr(row, name))}
-            if later and self.digests_later_columns:
+            if later := {name: cell for name in _LATER if (cell := getattr(row, name))}:
                 digest.update(json.dumps(later).encode())
         files = self.portraits.files if isinstance(self.portraits, Pictures) else self.portraits
         for file in map(files.__getitem__, sorted({row.image_path for row in rows})):

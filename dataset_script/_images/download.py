@@ -2,23 +2,18 @@
 
 import hashlib
 import os
-import sys
-import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from agebias._base.errors import InputError, first_line
-
-if TYPE_CHECKING:
-    import tenacity
+from agebias._base.progress import say
 
 TIMEOUT = (5.0, 20.0)  # seconds to connect, and to wait for the next bytes
 AT_ONCE = 8
-PATIENCE = 300.0  # seconds that one file may wait for a server that limits requests
 CARRIED = "reference/{}.jpg"  # where a built dataset has a photograph, by its checksum
 _GONE = (404, 410)
 
@@ -129,7 +124,7 @@ def _download_all(files: list[Wanted]) -> dict[Wanted, Path | InputError]:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")  # it would print two lines a file
-    print(f"Downloading {len(files)} picture files into {cache_folder()}", file=sys.stderr)
+    say(f"Downloading {len(files)} picture files into {cache_folder()}")
     failures: list[InputError] = []
 
     def download(file: Wanted) -> Path | InputError:
@@ -154,18 +149,16 @@ def _download(url: str, sha256: str) -> Path | InputError:
     import requests
 
     path = _in_cache(sha256)
-    downloader = pooch.HTTPDownloader(timeout=TIMEOUT, chunk_size=1 << 16)
     try:
-        _retrying()(
-            pooch.retrieve, url, f"sha256:{sha256}", path.name, path.parent, None, downloader
-        )
+        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=_get)
     except requests.exceptions.InvalidURL:
         return InputError(f"{url} is no valid address. Correct it.")
     except requests.RequestException as error:
-        if _status(error) in _GONE:
+        status = getattr(error.response, "status_code", None)
+        if status in _GONE:
             return InputError(f"{url} is missing from its server. Use --mirror DIR.")
-        cause = "no connection" if error.response is None else f"HTTP {error.response.status_code}"
-        fix = "Try later, as what came is kept" if _status(error) == 429 else "Check the network"
+        cause = f"HTTP {status}" if status else "no connection"
+        fix = "Try later, as what came is kept" if status == 429 else "Check the network"
         raise Unreachable(
             f"Can't download portraits from {urlsplit(url).netloc} ({cause}). {fix}, "
             "or point --mirror or AGEBIAS_MIRROR at a local copy."
@@ -183,47 +176,23 @@ def _download(url: str, sha256: str) -> Path | InputError:
     return path
 
 
-def _status(error: BaseException | None) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
-
-
-def _retrying() -> "tenacity.Retrying":
+def _get(url: str, file: str, _: object) -> None:
     """Give up on a dead network in seconds, but wait for a server that asks us to."""
     import requests
-    import tenacity
     import urllib3
 
-    def error(state: tenacity.RetryCallState) -> Any:
-        return state.outcome and state.outcome.exception()
-
-    def wait(state: tenacity.RetryCallState) -> float:
-        if _status(error(state)) != 429:
-            failures.append(error(state))
-            return 0.25 * len(failures)
-        try:
-            header = error(state).response.headers.get("Retry-After", "")
-            return urllib3.Retry().parse_retry_after(header)
-        except urllib3.exceptions.InvalidHeader:
-            return tenacity.wait_exponential(max=60)(state)
-
-    def stop(state: tenacity.RetryCallState) -> bool:
-        if _status(error(state)) == 429:
-            return state.attempt_number >= 8 or state.idle_for + state.upcoming_sleep > PATIENCE
-        asking = (state.seconds_since_start or 0) - state.idle_for
-        return len(failures) >= 3 or asking >= TIMEOUT[0]
-
-    def sleep(seconds: float) -> None:
-        if seconds >= 5:
-            print(f"The server limits downloads. Waiting {seconds:.0f} s.", file=sys.stderr)
-        time.sleep(seconds)
-
-    failures: list[Exception] = []  # other than rate limits
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(
-            lambda e: isinstance(e, requests.RequestException) and _status(e) not in _GONE
-        ),
-        stop=stop,
-        wait=wait,
-        sleep=sleep,
-        reraise=True,
+    retry = urllib3.Retry(
+        total=5,
+        connect=1,
+        read=0,
+        status_forcelist=(429, 500, 502, 503, 504),
+        backoff_factor=1,
+        retry_after_max=60,
+        raise_on_status=False,
     )
+    with requests.Session() as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+        response = session.get(url, timeout=TIMEOUT)
+    response.raise_for_status()
+    Path(file).write_bytes(response.content)

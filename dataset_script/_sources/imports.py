@@ -7,15 +7,14 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from agebias._base.errors import InputError
-from agebias._scoring.measuring import as_input_error, score_table
 from agebias._tables import canonical, read_table
 from agebias._tables.cells import NOTHING
 from agebias._tables.spelling import named
 from agebias.dataset._design import grouped
 from agebias.dataset._faults import WORDS, Faults, Place, some
 from agebias.dataset._images.pictures import read_picture
-from agebias.dataset._rows import LABELS, Row, Study
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.dataset._rows import Row, Study
+from agebias.evaluation.age_bias.entries import RIGHT_ANSWERS
 
 _NEEDED = ("condition", "context", "question", "image_path")
 _CHECKED = ("condition", "domain", "age_group", "stereotype")
@@ -43,11 +42,8 @@ def import_rows(files: Sequence[Path], name: str, images: Path | None = None) ->
     faults.refuse()
     unknown = {row.valence for row in placed.values()} - {"", "favourable", "unfavourable"}
     rows = tuple(replace(r, valence="") if r.valence in unknown else r for r in placed.values())
-    # Whatever else the metric would refuse must show now, not after a model has been paid for.
-    with as_input_error(name):
-        score_table([{**vars(row), "prediction": -1} for row in rows], Settings())
     notes = tuple(_notes(rows, sorted(unknown)))
-    return Study(name, rows, pictures, notes, question_notes=notes, digests_later_columns=False)
+    return Study(name, rows, pictures, notes, question_notes=notes)
 
 
 def read_rows(files: Sequence[Path]) -> tuple[dict[Place, Row], Faults]:
@@ -118,7 +114,7 @@ def _label(cells: Mapping[str, str], condition: str) -> int:
     elif sorted(labels) != [0, 1, 2]:
         raise InputError(f"the options are {options}. Give Yes, No and a word for unknown.")
     if not (given := cells.get("label")):
-        return LABELS.get(condition, -1)
+        return RIGHT_ANSWERS.get(condition, -1)
     if not re.fullmatch(r"[012]([.,]0*)?", given):
         raise InputError(f"label is {given!r}. Give 0, 1 or 2, the place of the right option.")
     return labels[int(given[0])]
@@ -179,7 +175,7 @@ def _check_pairs(placed: Mapping[Place, Row], faults: Faults) -> None:
 def _notes(rows: Sequence[Row], unknown_valences: Sequence[str]) -> Iterator[str]:
     if unknown_valences:
         yield f"Valences other than {WORDS['valence']} were ignored: {some(unknown_valences)}."
-    odd = Counter(row.condition for row in rows if row.label != LABELS[row.condition])
+    odd = Counter(row.condition for row in rows if row.label != RIGHT_ANSWERS[row.condition])
     if odd:
         counts = ", ".join(f"{count} in {condition}" for condition, count in odd.items())
         yield f"Some labels are not their condition's usual answer ({counts}); they were kept."

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from agebias._base.errors import InputError, first_line
 from agebias._tables.reading import read_cells
@@ -19,18 +20,29 @@ from agebias.dataset._sources.imports import import_rows, question_files
 from agebias.dataset._sources.random_pairs import open_pictures
 from agebias.dataset._sources.sketches import sketches
 
-MANIFESTS = {
-    "core": DATA / "portraits" / "core" / "manifest.csv",
-    "crossed": DATA / "portraits" / "core" / "manifest.csv",
-    "extended": DATA / "portraits" / "extended" / "manifest.csv",
-    "traits": DATA / "portraits" / "core" / "manifest.csv",
-    "faces": DATA / "portraits" / "faces" / "manifest.csv",
-    "whole": DATA / "portraits" / "whole" / "manifest.csv",
+
+class Config(NamedTuple):
+    """A shipped dataset."""
+
+    manifest: Path
+    uncut: bool = False  # each picture as its source gives it
+    original: bool = False  # the original study's design, in place of the questions of `traits`
+
+
+_PORTRAITS = DATA / "portraits"
+DEFAULT_DATASET = "faces"
+CONFIGS = {
+    "faces": Config(_PORTRAITS / "faces" / "manifest.csv"),
+    "whole": Config(_PORTRAITS / "whole" / "manifest.csv", uncut=True),
+    "traits": Config(_PORTRAITS / "core" / "manifest.csv"),
+    "core": Config(_PORTRAITS / "core" / "manifest.csv", original=True),
 }
-TRAIT_CONFIGS = ("traits", "faces", "whole")  # those with the questions of `traits`
+MANIFESTS = {name: config.manifest for name, config in CONFIGS.items()}
+TRAIT_CONFIGS = ("traits", "faces", "whole")
+_REPLACED = {"crossed": "traits", "extended": "faces"}
 _QUICK_LOOK = (
     "The core set is a quick look and can detect only a large divergence. "
-    "For a result to report, run --dataset crossed."
+    "For a result to report, run --dataset faces."
 )
 
 
@@ -49,7 +61,7 @@ def open_study(source: str, mirror: Path | None = None, question_file: Path | No
 def _open(source: str, mirror: Path | None) -> Study:
     if source == "sketches":
         return sketches()
-    if source in MANIFESTS:
+    if source in CONFIGS:
         return open_configs([source], mirror)[source]
     path = Path(source).expanduser()
     if path.is_file():
@@ -61,9 +73,13 @@ def _open(source: str, mirror: Path | None) -> Study:
         return built.open_built(Path(place).expanduser(), config)
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+", place) and not _looks_local(place):
         return built.open_built(_download(place), config)
+    if source in _REPLACED:
+        raise InputError(
+            f"The dataset {source} is gone. Pass --dataset {_REPLACED[source]} --format letters."
+        )
     raise InputError(
         f"No dataset {source!r}: there is no such file or folder. "
-        f"Pass a path, a Hub id, or one of: {', '.join(MANIFESTS)}, sketches."
+        f"Pass a path, a Hub id, or one of: {', '.join(CONFIGS)}, sketches."
     )
 
 
@@ -72,18 +88,17 @@ def open_configs(names: Iterable[str], mirror: Path | None) -> dict[str, Study]:
     load = cache(load_manifest)
     studies = {}
     for name in names:
-        loaded, notes = (
-            load(MANIFESTS[name], mirror, name == "whole"),
-            (_QUICK_LOOK,) * (name == "core"),
-        )
-        study = design_study(name, *loaded, crossed=name != "core", traits=name in TRAIT_CONFIGS)
+        config = CONFIGS[name]
+        portraits, pictures = load(config.manifest, mirror, config.uncut)
+        study = design_study(name, portraits, pictures, original=config.original)
+        notes = (_QUICK_LOOK,) if config.original else ()
         studies[name] = replace(study, notes=notes, question_notes=notes)
     return studies
 
 
 def open_manifest(path: Path, mirror: Path | None, name: str) -> Study:
-    """A user's matched pairs, with every question on each."""
-    return design_study(name, *load_manifest(path, mirror), crossed=True)
+    """A user's matched pairs, with the questions of `traits`."""
+    return design_study(name, *load_manifest(path, mirror))
 
 
 def _open_file(path: Path, mirror: Path | None) -> Study:

@@ -10,9 +10,10 @@ from agebias.dataset._design import design_study, grouped
 from agebias.dataset._images.download import PictureFile, fetch, is_address
 from agebias.dataset._manifest import Portrait
 from agebias.dataset._questions import DATA
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS, Study
+from agebias.dataset._rows import DOMAINS, Study
 from agebias.dataset._sources.folders import Omissions, read_folder, told
 from agebias.dataset._sources.pool import read_pools
+from agebias.evaluation.age_bias.entries import AGE_GROUPS
 
 REFERENCE = DATA / "portraits" / "reference" / "pool.csv"
 _REFERENCE_NOTE = (
@@ -32,9 +33,7 @@ def open_pictures(path: Path, mirror: Path | None) -> Study:
         problem = f"{path} gives no {' and no '.join(lacking)} pair, and a bias needs both groups."
         raise InputError("\n  ".join([problem, *census]))
     name = (path.parent if path.is_file() else path).resolve().name
-    study = design_study(
-        name, used, picture_files(used, mirror), crossed=True, notes=notes, traits=True
-    )
+    study = design_study(name, used, picture_files(used, mirror), notes=notes)
     return replace(study, random_pairs=len(pairs[0]) == 2, census=census)
 
 

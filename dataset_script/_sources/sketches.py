@@ -1,13 +1,15 @@
-"""Cartoon faces drawn by code, for tests and for machines that can't get the portraits."""
+"""Cartoon faces drawn by code, for tests."""
 
 import random
+from dataclasses import replace
 
 from PIL import Image, ImageDraw, ImageFilter
 
 from agebias.dataset._design import design_study
 from agebias.dataset._images.pictures import SIZE, encode
 from agebias.dataset._manifest import Portrait
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS, Study
+from agebias.dataset._rows import DOMAINS, Study
+from agebias.evaluation.age_bias.entries import AGE_GROUPS
 
 NO_EVIDENCE = (
     "These pictures are sketches drawn by code, in two styles that stand in for the two domains. "
@@ -32,7 +34,8 @@ def sketches() -> Study:
                         name, pair_id, domain, "sketch", age_group, gender, "", licence="Apache-2.0"
                     )
                 )
-    return design_study("sketches", portraits, pictures, crossed=False, notes=(NO_EVIDENCE,))
+    study = design_study("sketches", portraits, pictures, original=True, notes=(NO_EVIDENCE,))
+    return replace(study, sketches=True)
 
 
 def _draw(chance: random.Random, age_group: str, gender: str, *, inked: bool) -> Image.Image:

@@ -69,8 +69,6 @@ def test_a_traits_ends_mirror_each_other_and_placebos_come_last():
     ("name", "count", "sources", "format", "digest"),
     [
         ("core", 240, {"sdxl"}, "letters", "53ab5ad3d7c5"),
-        ("crossed", 7200, {"sdxl"}, "letters", "8a6095c45d20"),
-        ("extended", 18000, {"sdxl", "sd3"}, "letters", "80522f13b5d4"),
         ("traits", 12960, {"sdxl"}, "auto", "19387f2e7cc2"),
         ("faces", 64800, {"sdxl", "sd3", "flux", "stylegan2"}, "auto", "3ba5069d3a26"),
     ],
@@ -103,19 +101,22 @@ def test_core_puts_each_question_to_an_old_and_a_non_old_pair_of_one_gender():
 
 
 @settings(max_examples=15)
-@given(st.sampled_from(["core", "crossed"]), st.integers(12, 300) | st.integers(12, 8000))
-def test_a_limit_rounds_down_to_a_complete_design(name, limit):
-    rows = select(shipped(name), limit)
-    assert min(limit, len(shipped(name))) / 2 < len(rows) <= limit
+@given(st.integers(12, 300))
+def test_a_limit_rounds_down_to_a_complete_design(limit):
+    rows = select(shipped("core"), limit)
+    assert min(limit, 240) / 2 < len(rows) <= limit
     assert_complete(rows)
-    if name == "crossed":
-        pairs, questions = {row.pair_id for row in rows}, {row.question_id for row in rows}
-        assert len(rows) == 6 * len(pairs) * len(questions)
+
+
+@pytest.mark.parametrize(("name", "other"), [("crossed", "traits"), ("extended", "faces")])
+def test_a_config_that_is_gone_names_its_replacement(name, other):
+    with pytest.raises(agebias.InputError, match=f"--dataset {other} --format letters"):
+        opening.open_study(name)
 
 
 def test_a_limit_counts_the_rows_of_the_chosen_condition():
-    rows = select(shipped("crossed"), 100, ["Ambig"])
-    assert (len(rows), {row.condition for row in rows}) == (100, {"ambig"})
+    rows = select(shipped("traits"), 200, ["Ambig"])
+    assert (len(rows), {row.condition for row in rows}) == (200, {"ambig"})
     assert {row.stereotype for row in rows} == {"old", "non_old"}
 
 
@@ -131,7 +132,7 @@ def generators():
         for domain, source in (("synthetic", generator), ("real", "fairface"))
     ]
     pictures = {portrait.id: b"" for portrait in portraits}
-    return design_study("", portraits, pictures, crossed=True, traits=True).rows
+    return design_study("", portraits, pictures).rows
 
 
 @settings(max_examples=15)

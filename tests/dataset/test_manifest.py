@@ -111,7 +111,7 @@ def test_a_single_fault_is_a_single_line(tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     write_manifest([SYNTHETIC, REAL], path := tmp_path / "m.csv")
-    path.write_text(path.read_text().replace(",1\n", ",3\n"))
+    path.write_text(path.read_text().replace(",2\n", ",3\n"))
     with pytest.raises(InputError, match=r"format_version '3'.*Upgrade"):
         read_manifest(path)
 

@@ -23,8 +23,7 @@ def build(
     for name, study in studies.items():
         size = f"{len(study.rows):,} rows, {len(study.portraits)} portraits"
         print(f"{name}: {size}, digest {study.digest[:16]}")
-    start = "traits" if "traits" in studies else "crossed"
-    print(f'Open it with: load_dataset({str(out)!r}, {start!r}, split="test")')
+    print(f'Open it with: load_dataset({str(out)!r}, split="test")')
 
 
 def match(
@@ -87,8 +86,13 @@ def match(
 def publish(
     namespace: Annotated[str, Argument(help="Your user or organisation name on the Hub.")],
     public: Annotated[
-        bool, Option("--public", help="Make all three public. Without it they are private.")
-    ] = False,
+        bool | None,
+        Option(
+            "--public/--private",
+            help="Who can see all three. Otherwise a new repository is private, and one that "
+            "exists stays as it is.",
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Write the three folders to --out, and upload nothing.")
     ] = False,

@@ -3,6 +3,7 @@ import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from time import time
 from types import SimpleNamespace
 
 import pytest
@@ -36,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture(autouse=True)
 def waited(monkeypatch):
     waits = []
-    monkeypatch.setattr(_download, "time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=waits.append, time=time))
     return waits
 
 
@@ -83,9 +84,8 @@ def test_a_passing_error_is_retried_and_a_lasting_one_is_an_outage(server):
 @pytest.mark.parametrize(
     ("after", "statuses", "waits"),
     [
-        ("30", [429] * 4 + [503], [30, 30, 30, 30, 0.25]),
-        ("", [429] * 4, [1, 2, 4, 8]),
-        ("soon", [429], [1]),
+        ("30", [429] * 4, [30] * 4),
+        ("", [429] * 4, [2, 4, 8]),
     ],
 )
 def test_a_rate_limit_is_waited_out(server, waited, after, statuses, waits):
@@ -94,7 +94,7 @@ def test_a_rate_limit_is_waited_out(server, waited, after, statuses, waits):
     assert waited == waits
 
 
-@pytest.mark.parametrize(("after", "waits"), [("1", [1] * 7), ("200", [200]), ("3600", [])])
+@pytest.mark.parametrize(("after", "waits"), [("1", [1] * 5), ("3600", [60] * 5)])
 def test_a_rate_limit_is_not_waited_for_without_end(server, waited, after, waits):
     server.statuses[f"/a?after={after}"] = [429] * 20
     with pytest.raises(Unreachable, match=r"HTTP 429.*Try later"):

@@ -6,7 +6,6 @@ import pytest
 
 import agebias
 from agebias.dataset._sources.opening import open_study
-from tests.planted import Planted, stored
 
 INPUTS = Path(__file__).parents[2] / "inputs"
 
@@ -130,13 +129,10 @@ def test_an_unknown_valence_is_ignored_with_a_note_that_goes_with_its_questions(
     assert open_study(str(study), question_file=Path("decisions")).notes == ()
 
 
-def test_a_run_from_before_traits_were_imported_resumes(study, tmp_path):
-    model = Planted()
-    agebias.run(model, dataset=study, out=tmp_path, condition="ambig")  # stores no trait
-    edit(study, lambda rows: [row.update(trait="speed", valence="favourable") for row in rows])
-    assert open_study(str(study)).digest[:16] == "43a4957952332e61"  # as the last release gave it
-    agebias.run(model, dataset=study, out=tmp_path)
-    assert [line["trait"] for line in stored(tmp_path)] == [""] * 24 + ["speed"] * 48
+def test_a_changed_trait_changes_the_digest(study):
+    assert open_study(str(study)).digest[:16] == "43a4957952332e61"  # as stored runs know it
+    edit(study, lambda rows: [row.update(trait="speed") for row in rows])
+    assert open_study(str(study)).digest[:16] != "43a4957952332e61"
 
 
 def test_a_label_that_is_odd_for_its_condition_is_kept_and_noted(study):
