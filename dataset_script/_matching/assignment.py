@@ -14,7 +14,8 @@ from agebias._base.errors import InputError
 from agebias.dataset._manifest import Portrait
 from agebias.dataset._matching.balance import FEATURES, spreads
 from agebias.dataset._matching.features import Candidate, Pair
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS
+from agebias.dataset._rows import DOMAINS
+from agebias.evaluation.age_bias.entries import AGE_GROUPS
 
 DUPLICATE = 0.93  # cosine similarity of the embeddings
 EMBEDDING_STEP = 0.2  # the cosine distance that costs 1

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from agebias._tables import write_csv
 from agebias.dataset._design import grouped
 from agebias.dataset._matching.features import Candidate, Pair
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS
+from agebias.dataset._rows import DOMAINS
+from agebias.evaluation.age_bias.entries import AGE_GROUPS
 
 FEATURES = (
     "face size", "head turn", "head nod", "head tilt", "brightness", "contrast",

@@ -8,7 +8,8 @@ from agebias._base.errors import InputError
 from agebias.dataset._matching import assignment
 from agebias.dataset._matching.assignment import assign, near_duplicates, quotas
 from agebias.dataset._matching.balance import balance_table
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS
+from agebias.dataset._rows import DOMAINS
+from agebias.evaluation.age_bias.entries import AGE_GROUPS
 from tests.dataset.matching.made_up import candidate
 
 

@@ -8,7 +8,8 @@ import pytest
 
 from agebias.dataset._manifest import read_manifest
 from agebias.dataset._matching.balance import as_markdown, balance_table, held_out_check, remaining
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS
+from agebias.dataset._rows import DOMAINS
+from agebias.evaluation.age_bias.entries import AGE_GROUPS
 from tests.dataset.matching.made_up import candidate
 
 SHIPPED = files("agebias.data") / "portraits"
