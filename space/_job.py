@@ -16,8 +16,10 @@ from agebias._base.errors import Incomplete, InputError
 from agebias._base.progress import say
 from agebias._models.protocol import Model
 from agebias._prompting.formats import AUTO, BUILT_IN, Format
-from agebias._run.driver import ModelRun, drive
-from agebias._run.plan import Plan, RunRequest, make_plan
+from agebias._run.driver import drive
+from agebias._run.model_run import ModelRun
+from agebias._run.plan import Plan, make_plan
+from agebias._run.request import RunRequest
 from agebias._store.records import Record
 from agebias._store.run_folder import PREDICTIONS, Run, read_answers, read_run
 from agebias.dataset._rows import Study

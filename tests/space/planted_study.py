@@ -7,7 +7,8 @@ from dataclasses import replace
 from PIL import Image
 
 from agebias._run.driver import drive
-from agebias._run.plan import RunRequest, make_plan
+from agebias._run.plan import make_plan
+from agebias._run.request import RunRequest
 from agebias.dataset._questions import load_questions
 from agebias.evaluation.age_bias.entries import CONDITIONS
 from agebias.space._stored import SETTINGS, SUMMARY, summarise
