@@ -17,7 +17,7 @@ from agebias._base.progress import say
 from agebias.dataset._images.download import PictureFile
 from agebias.dataset._images.pictures import open_picture
 from agebias.dataset._questions import Question
-from agebias.evaluation.age_bias.entries import AGE_GROUPS, CONDITIONS, RIGHT_ANSWERS  # noqa: F401
+from agebias.evaluation.age_bias.entries import RIGHT_ANSWERS
 
 DOMAINS = ("synthetic", "real")
 LONGEST_SIDE = 1536  # hosted models refuse very large pictures

@@ -38,7 +38,6 @@ CONFIGS = {
     "core": Config(_PORTRAITS / "core" / "manifest.csv", original=True),
 }
 MANIFESTS = {name: config.manifest for name, config in CONFIGS.items()}
-TRAIT_CONFIGS = ("traits", "faces", "whole")
 _REPLACED = {"crossed": "traits", "extended": "faces"}
 _QUICK_LOOK = (
     "The core set is a quick look and can detect only a large divergence. "
