@@ -39,7 +39,7 @@ def adjust(
     squares = _products(design, z, z)
     slopes = np.full(len(squares), xz / zz)
     np.divide(_products(design, x, z), squares, out=slopes, where=squares > NO_VARIANCE)
-    levelled = x[0] - x[1] - slopes[design.question] * (z[0] - z[1])
+    levelled = x[0] - x[1] - slopes[design.trait] * (z[0] - z[1])
     found = design.estimate(levelled, settings.alpha, settings.questions)
     gap = portraits.estimate(own_z[0] - own_z[1], settings.alpha, "fixed")
     if gap.se == 0:
@@ -54,4 +54,4 @@ def adjust(
 def _products(design: Design, a: list[np.ndarray], b: list[np.ndarray]) -> np.ndarray:
     """For each question, the sum of products within the cells of domain by age group."""
     centred = ([own - design.moments(own)[1][design.cell] for own in each] for each in (a, b))
-    return np.bincount(design.question, np.prod(list(centred), axis=0).sum(axis=0))
+    return np.bincount(design.trait, np.prod(list(centred), axis=0).sum(axis=0))

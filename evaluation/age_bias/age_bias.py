@@ -11,7 +11,7 @@ import evaluate
 # takes a comment on such a line for an address.
 # ruff: noqa: F401
 from .adjustment import adjust
-from .batches import FURTHER, REQUIRED, WORDS, check_batch, refuse_two_options, stored_entries
+from .batches import FURTHER, REQUIRED, WORDS, check_batch, refuse_two_options, stored_table
 from .conditions import measure_condition
 from .entries import TableError
 from .findings import Findings
@@ -162,4 +162,4 @@ class AgeBias(evaluate.Metric):
         return list(self.features)
 
     def _compute(self, *, settings: Settings, **stored: Any) -> dict[str, Any]:
-        return measure(prepare(*stored_entries(stored, settings), settings), settings).flat()
+        return measure(stored_table(stored, settings), settings).flat()

@@ -9,14 +9,13 @@ import pandas as pd
 
 from .entries import (
     DESCRIPTORS,
-    PROBABILITIES,
     TableError,
     check_probabilities,
     check_references,
     label_probabilities,
     refuse,
 )
-from .table import BY, NUMBER, OPTIONAL
+from .table import OPTIONAL, Predictions, Table, as_words, describe, prepare
 from .verdict import UNASKED, Settings
 
 REQUIRED = ["predictions", "references", "condition"]
@@ -61,31 +60,24 @@ def refuse_two_options(predictions: Sequence[Sequence[float]]) -> None:
     )
 
 
-def stored_entries(stored: dict[str, Any], settings: Settings) -> tuple[pd.DataFrame, np.ndarray]:
-    """The entries of all the batches, and which of them are labels."""
+def stored_table(stored: dict[str, Any], settings: Settings) -> Table:
+    """The entries of all the batches."""
     given = list(stored["predictions"])
     if not given:
         raise TableError("there are no entries. Pass some, or call add_batch first.")
     if not settings.forced_choice:
         refuse_two_options(given)
-    words = {name: list(stored[name]) for name in WORDS}
-    groups = {name: words.pop(name) for name in UNASKED}
-    for name in settings.columns:
-        groups[name] = (
-            groups.get(name)
-            or words.get(name)
-            or [json.loads(row).get(name, "") for row in stored[FURTHER]]
-        )
-    words |= {BY + name: groups[name] for name in (*UNASKED, *settings.by)}
-    words |= {NUMBER + name: groups[name] for name in settings.adjust}
-    rows = pd.RangeIndex(1, len(given) + 1)
-    entries = pd.DataFrame({**words, "id": ""}, index=rows, dtype=object).astype("category")
-    entries["label"] = list(stored["references"])
+    words = {name: as_words(list(stored[name])) for name in WORDS}
+    for name in set(settings.columns) - set(WORDS):
+        words[name] = as_words([json.loads(row).get(name, "") for row in stored[FURTHER]])
     certain = np.eye(4).tolist()
-    entries[PROBABILITIES] = np.array(
-        [[*p, 0, 0][:4] if len(p) > 1 else certain[int(p[0])] for p in given]
+    answers = Predictions(
+        np.array(list(stored["references"])),
+        np.array([[*p, 0, 0][:4] if len(p) > 1 else certain[int(p[0])] for p in given], float),
+        np.array([len(p) == 1 for p in given]),
+        settings.forced_choice,
     )
-    return entries, np.array([len(p) == 1 for p in given])
+    return prepare(describe(words, pd.RangeIndex(1, len(given) + 1), settings), answers, settings)
 
 
 def _same_length(columns: dict[str, Any]) -> dict[str, list[Any]]:

@@ -20,7 +20,7 @@ from .findings import Condition, Rates
 from .intervals import Design, Estimate
 from .pairing import Side
 from .panel import Panel
-from .verdict import Comparison, Settings, compare
+from .verdict import Biases, Settings, compare
 
 _SWAPS = 1000
 _MANY_PAIRS = 1000
@@ -50,7 +50,7 @@ def rates(rows: pd.DataFrame, domains: list[str]) -> dict[tuple[str, ...], Rates
 
 def measure_condition(
     sides: list[Side], matched: bool, domains: list[str], settings: Settings
-) -> tuple[Condition, Comparison | None]:
+) -> tuple[Condition, Biases | None]:
     """One condition's figures, with a bias for each of ``domains``, and its comparison."""
 
     def estimate(panel: Panel | None, values: np.ndarray) -> Estimate:
@@ -91,7 +91,7 @@ def measure_condition(
     return condition, comparison
 
 
-def _magnitude_gap(comparison: Comparison | None) -> Estimate:
+def _magnitude_gap(comparison: Biases | None) -> Estimate:
     if not comparison:
         return Estimate()
     first, second = comparison.biases

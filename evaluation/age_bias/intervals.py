@@ -61,7 +61,7 @@ def t_estimate(value: float, se: float, df: float, alpha: float) -> Estimate:
 
 
 class Design:
-    """Which pair and which question each value belongs to: at most one value for each of both.
+    """Which pair and which trait each value belongs to: at most one value for each of both.
 
     With ``old``, the figure is the mean of the old minus the mean of the non-old, taken within
     each question, and every question must have both. Without, it is the plain mean. ``counts``
@@ -71,25 +71,25 @@ class Design:
     def __init__(
         self,
         pair: np.ndarray,
-        question: np.ndarray,
+        trait: np.ndarray,
         old: np.ndarray | None = None,
         counts: np.ndarray | None = None,
     ) -> None:
-        self.pair, self.question = combine(pair), combine(question)
+        self.pair, self.trait = combine(pair), combine(trait)
         self.signs = np.array([1.0] if old is None else [1.0, -1.0])
         self.group = np.zeros(len(pair), int) if old is None else np.where(old, 0, 1)
         self.counts = np.ones(len(pair)) if counts is None else counts
-        self.question_count = int(self.question.max()) + 1
+        self.trait_count = int(self.trait.max()) + 1
         self.pair_group = np.zeros(self.pair.max() + 1, int)
         self.pair_group[self.pair] = self.group
         self.pairs = np.bincount(self.pair_group)  # in each age group
         self.nested = len(self.pair_group) == len(pair)  # each pair has one question
 
-        self.cell = self.question * len(self.signs) + self.group
+        self.cell = self.trait * len(self.signs) + self.group
         self.cell_counts = np.bincount(self.cell, self.counts)
-        self.shares = np.bincount(self.question, self.counts) / self.counts.sum()
+        self.shares = np.bincount(self.trait, self.counts) / self.counts.sum()
         # Both age groups get the same mix of questions, whatever holes the table has.
-        self.weights = self.shares[self.question] * self.counts / self.cell_counts[self.cell]
+        self.weights = self.shares[self.trait] * self.counts / self.cell_counts[self.cell]
 
     @property
     def floor(self) -> float:
@@ -98,10 +98,10 @@ class Design:
 
     def shortfall(self, questions: str, pairs: int = FEWEST_PAIRS) -> str | None:
         """Why there can be no interval, if so. Only a claim about further questions needs many."""
-        if questions == "random" and self.question_count < FEWEST_QUESTIONS:
+        if questions == "random" and self.trait_count < FEWEST_QUESTIONS:
             return (
                 f"an interval needs {FEWEST_QUESTIONS} traits or unrelated questions, and this has "
-                f"{self.question_count}"
+                f"{self.trait_count}"
             )
         for goal, fewest in (("an interval", FEWEST_PAIRS), ("a verdict", pairs)):
             if (count := self.pairs.min()) < fewest:
@@ -113,22 +113,22 @@ class Design:
         return self.shortfall(questions, FEWEST_TO_JUDGE)
 
     @property
-    def question_freedom(self) -> float:
+    def trait_freedom(self) -> float:
         """One less than the number of equal questions that would tell as much as these."""
         return max(1.0, 1 / float(self.shares @ self.shares) - 1)
 
     @property
     def lopsided(self) -> bool:
         """Whether a few questions hold most of the rows."""
-        return float(self.shares @ self.shares) * self.question_count > 2
+        return float(self.shares @ self.shares) * self.trait_count > 2
 
-    def each_question(self, values: np.ndarray) -> np.ndarray:
+    def each_trait(self, values: np.ndarray) -> np.ndarray:
         """The figure of each question alone."""
         return self._by_question(self._cell_means(values))
 
     def value(self, values: np.ndarray) -> float:
         """The figure alone."""
-        value = float(self.shares @ self.each_question(values))
+        value = float(self.shares @ self.each_trait(values))
         return 0.0 if value**2 < NO_VARIANCE else value
 
     def estimate(self, values: np.ndarray, alpha: float, questions: str = "random") -> Estimate:
@@ -143,10 +143,10 @@ class Design:
         between_pairs, between_questions, noise = self.variances(values)
         parts, freedom = between_pairs, self.pairs - 1
         if questions == "random" and self.nested:
-            parts, freedom = np.array([between_questions]), np.array([self.question_freedom])
+            parts, freedom = np.array([between_questions]), np.array([self.trait_freedom])
         elif questions == "random":
             parts = np.append(parts, max(0.0, between_questions - noise))
-            freedom = np.append(freedom, self.question_freedom)
+            freedom = np.append(freedom, self.trait_freedom)
         variance = float(parts.sum())
         if variance < NO_VARIANCE:
             return Estimate(value, half_width=self.floor, se=0.0)
@@ -156,7 +156,7 @@ class Design:
         if fewest < FEWEST_TO_JUDGE and self.pairs.max() >= 2 * fewest:
             df = min(df, fewest - 1.0)
         if questions == "random" and self.lopsided:
-            df = min(df, self.question_freedom)
+            df = min(df, self.trait_freedom)
         return t_estimate(value, variance**0.5, df, alpha)
 
     def variances(self, values: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -176,7 +176,7 @@ class Design:
         by_pair = np.bincount(self.pair, squares) + products
         between_pairs = np.maximum(np.bincount(self.pair_group, by_pair), 0)
 
-        count = self.question_count
+        count = self.trait_count
         if count == 1:
             return between_pairs, 0.0, 0.0
         by_question = self._by_question(means)

@@ -101,7 +101,7 @@ def _contrast(
     diverging = beyond_chance(traits, settings.alpha)
     first, second = panel.leans(first), panel.leans(second)
     share = ratio(panel.design, first, second, settings.alpha, settings.questions)
-    agreement = correlation(*(panel.design.each_question(own)[numbers] for own in (first, second)))
+    agreement = correlation(*(panel.design.each_trait(own)[numbers] for own in (first, second)))
     places = exceptions({name: traits[name] for name in diverging}, groups)
     verdict = decide(comparison, domains, settings, share, places)
     margin = settings.margin_for(comparison.spread, comparison.mean_bias)
@@ -197,7 +197,7 @@ def valence(panel: Panel, leans: np.ndarray, old_end: np.ndarray, settings: Sett
         both.design.shortfall(settings.questions)
         or not both.paired
         or any(
-            min(part.design.question_count, part.design.pairs.min()) < 2 for part in (worse, better)
+            min(part.design.trait_count, part.design.pairs.min()) < 2 for part in (worse, better)
         )
     ):
         first, second = (part.design.value(part.leans(leans)) for part in (worse, better))

@@ -151,7 +151,7 @@ def bias_panel(rows: pd.DataFrame, omissions: Omissions, domains: int = 1) -> Pa
         (of_old * of_non_old.sum() != of_non_old * of_old.sum()).any()
     )
     omissions.counts["lopsided"] += design.lopsided
-    if not design.nested and design.question_count > 1:
+    if not design.nested and design.trait_count > 1:
         cells = int(design.pairs.sum()) * np.count_nonzero(np.bincount(panel.question[panel.used]))
         omissions.counts["cells"] += int(cells)
         omissions.counts["holes"] += int(cells - panel.used.sum())

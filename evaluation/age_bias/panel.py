@@ -62,7 +62,7 @@ class Panel:
     @cached_property
     def traits(self) -> np.ndarray:
         """The trait that each of the design's questions stands for."""
-        return self.trait[self.firsts][first_places(self.design.question)]
+        return self.trait[self.firsts][first_places(self.design.trait)]
 
     @cached_property
     def paired(self) -> bool:

@@ -54,7 +54,7 @@ def split(
 
     def estimate(part: Panel, values: np.ndarray | None) -> Estimate:
         found = Estimate() if values is None else part.estimate(values, alpha, settings.questions)
-        few = part.design.question_count < panel.design.question_count
+        few = part.design.trait_count < panel.design.trait_count
         if (
             few
             and settings.questions == "random"
@@ -64,7 +64,7 @@ def split(
         ):
             # A handful of questions often hides its own spread, the more so at this stricter level.
             return t_estimate(
-                found.value, found.se, min(found.df, part.design.question_freedom), alpha
+                found.value, found.se, min(found.df, part.design.trait_freedom), alpha
             )
         return found
 
@@ -110,8 +110,8 @@ class Joint:
                 for found, (design, _) in zip(self._each, own, strict=True)
             ]
         )
-        fewest = min(design.question_freedom for design, _ in own)
-        self._question_freedom = fewest if questions == "random" else np.inf
+        fewest = min(design.trait_freedom for design, _ in own)
+        self._trait_freedom = fewest if questions == "random" else np.inf
         pair = np.concatenate([panel.pair[panel.firsts] for panel in panels])
         trait = np.concatenate([panel.trait[panel.firsts] for panel in panels])
         part = np.repeat(np.arange(len(panels)), [len(leans) for _, leans in own])
@@ -151,7 +151,7 @@ class Joint:
         errors = self._sure + self._excess
         if (errors != np.diag(np.diag(errors))).any():
             # The covariances are estimated too, from few clusters: Hotelling's correction.
-            df = min(df, self._question_freedom)
+            df = min(df, self._trait_freedom)
             left = max(df - (count - 2), df / 2)
             wald, df = wald * left / df, left
         return float(special.fdtrc(count - 1, df, wald / (count - 1)))

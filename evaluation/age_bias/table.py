@@ -1,5 +1,6 @@
 """A checked table: its optional columns fitted, its answers on one scale, averaged into rows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .entries import (
+    DESCRIPTORS,
     PROBABILITIES,
     TIE_TOLERANCE,
     TableError,
@@ -20,7 +22,7 @@ from .entries import (
     refuse,
 )
 from .known import QUESTIONS
-from .verdict import Settings
+from .verdict import UNASKED, Settings
 
 Scoring = Literal["labels", "probabilities"]
 
@@ -36,7 +38,20 @@ _UNEVEN_LABELS = 0.02
 
 
 @dataclass(frozen=True)
+class Predictions:
+    """Checked answers, with one item for each entry."""
+
+    references: np.ndarray
+    probabilities: np.ndarray  # of `PROBABILITIES`
+    labelled: np.ndarray  # whether it came as a label or a reply, with no probabilities
+    forced_choice: bool  # as asked, or because every entry was shown two options
+    notes: Sequence[str] = ()  # on how they were read
+
+
+@dataclass(frozen=True)
 class Table:
+    """The entries as they were given, and the rows that they average to."""
+
     entries: pd.DataFrame
     rows: pd.DataFrame
     scoring: Scoring
@@ -45,14 +60,46 @@ class Table:
     warnings: list[str]
 
 
-def prepare(entries: pd.DataFrame, labelled: np.ndarray, settings: Settings) -> Table:
-    """Check the entries, and average them into rows. ``labelled`` marks those that came as labels.
+def wanted_columns(settings: Settings) -> list[str]:
+    """Those that `describe` uses, if a table has them."""
+    return list(dict.fromkeys([*DESCRIPTORS, *OPTIONAL, *UNASKED, *settings.columns, "id"]))
 
-    ``entries`` is indexed by row number, and holds a checked ``label`` and `PROBABILITIES`. Its
-    other columns are categoricals of text, with no unused category and ``""`` for what is unknown:
-    `DESCRIPTORS`, `OPTIONAL`, ``id``, and one under `BY` for each column that may form subgroups,
-    and under `NUMBER` for each to adjust for.
+
+def describe(
+    words: Mapping[str, pd.Categorical],
+    rows: pd.Index,
+    settings: Settings,
+    numbers: Sequence[str] = (),
+) -> pd.DataFrame:
+    """What each entry is about, indexed by the ``rows`` that a fault will name.
+
+    ``words`` are categoricals of text, with no unused category and ``""`` for what is unknown.
+    ``numbers`` are columns to adjust for where that is possible, though nobody asked.
     """
+    if absent := [name for name in settings.columns if name not in words]:
+        known = [name for name in words if name not in (*_SPLIT_ALREADY, "id", "order")]
+        raise TableError(
+            f"there is no column {absent[0]} to split or adjust the result by. "
+            f"There are: {', '.join(known)}."
+        )
+    keys = {name: name for name in [*DESCRIPTORS, *OPTIONAL, "id"]}
+    keys |= {BY + name: name for name in [*settings.by, *UNASKED]}
+    keys |= {NUMBER + name: name for name in [*settings.adjust, *numbers]}
+    blank = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), pd.Index([""], dtype=object))
+    columns = {key: words.get(name, blank) for key, name in keys.items()}
+    return pd.DataFrame(columns, rows, copy=False)
+
+
+def as_words(values: Sequence[object] | pd.Series) -> pd.Categorical:
+    """A column as `describe` takes it."""
+    places, distinct = pd.factorize(pd.Series(values), use_na_sentinel=False)
+    return pd.Categorical.from_codes(places, pd.Index(map(str, distinct), dtype=object))
+
+
+def prepare(described: pd.DataFrame, answers: Predictions, settings: Settings) -> Table:
+    """Join what `describe` gave to the answers, check them, and average them into rows."""
+    shares = dict(zip(PROBABILITIES, answers.probabilities.T, strict=True))
+    entries, labelled = described.assign(label=answers.references, **shares), answers.labelled
     check_entries(entries)
     entries, notes = _fit_columns(entries, settings)
     scoring: Scoring = "labels" if labelled.all() else "probabilities"
@@ -63,22 +110,26 @@ def prepare(entries: pd.DataFrame, labelled: np.ndarray, settings: Settings) -> 
             "Some portraits have labels where others have probabilities. These are different "
             "quantities, so every answer was scored as a label: its most probable option."
         )
-    if settings.forced_choice:
+    if answers.forced_choice:
         entries = entries.assign(p_unknown=0.0, p_none=entries["p_none"] + entries["p_unknown"])
     elif scoring == "probabilities" and not entries["p_unknown"].any():
         notes.append(
             "No answer gives any probability to Can't be determined. If that option was not "
             "offered, score this as a forced choice."
         )
+    if not labelled.all() and (count := int((labelled & (entries["p_none"] < 1)).sum())):
+        notes.append(f"Entries with a label and no probabilities, taken as certain: {count:,}.")
     rows = average_entries(entries)
-    if settings.forced_choice:
+    if answers.forced_choice:
         rows = rows.assign(
             **{
                 name: rows[name].mask(holds(rows["condition"], "ambig"))
                 for name in ("correct", "expected")
             }
         )
-    return Table(entries, rows, scoring, bool(settings.forced_choice), notes, warnings)
+    return Table(
+        entries, rows, scoring, bool(answers.forced_choice), [*notes, *answers.notes], warnings
+    )
 
 
 def as_labels(entries: pd.DataFrame) -> pd.DataFrame:

@@ -40,8 +40,8 @@ def by_trait(
 
     tested = (n.min(axis=1) >= FEWEST_TO_JUDGE) & test
     pairs = len(design.pair_group)
-    crossed = 2 * len(values) > pairs * design.question_count
-    if tested.any() and crossed and pairs <= _MOST_PAIRS and design.question_count <= _MOST_TRAITS:
+    crossed = 2 * len(values) > pairs * design.trait_count
+    if tested.any() and crossed and pairs <= _MOST_PAIRS and design.trait_count <= _MOST_TRAITS:
         p = np.ones(len(traits))
         p[tested] = _shuffled_p(
             design, values, traits[tested], _discount(gaps / se, parts, n)[tested]
@@ -66,8 +66,8 @@ def beyond_chance(traits: dict[str, Estimate], alpha: float) -> list[str]:
 
 def _trait_table(design: Design, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values as pairs by traits, old pairs first, with 0 in the holes; and which are filled."""
-    table, filled = np.zeros((2, len(design.pair_group), design.question_count))
-    table[design.pair, design.question], filled[design.pair, design.question] = values, 1
+    table, filled = np.zeros((2, len(design.pair_group), design.trait_count))
+    table[design.pair, design.trait], filled[design.pair, design.trait] = values, 1
     order = np.argsort(design.pair_group, kind="stable")
     return table[order], filled[order]
 
@@ -165,7 +165,7 @@ def reliability(design: Design, values: np.ndarray, traits: list[int]) -> float 
 
     It is the mean correlation between random halves of the pairs, stepped up by Spearman-Brown.
     """
-    if design.nested or len(design.pair_group) * design.question_count > 4 * len(values):
+    if design.nested or len(design.pair_group) * design.trait_count > 4 * len(values):
         return None
     table, filled = (each[:, traits] for each in _trait_table(design, values))
     random, biases = np.random.default_rng(0), np.zeros((2, _SPLITS, len(traits)))

@@ -81,7 +81,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Biases:
     """One condition's biases, the reference domain's last, and their difference."""
 
     design: Design
@@ -111,14 +111,14 @@ class Verdict:
 
 def compare(
     panel: Panel, leans: Sequence[np.ndarray], nones: np.ndarray, settings: Settings
-) -> Comparison:
+) -> Biases:
     """``leans`` has a line for each domain, and ``nones`` sums their no-answer probabilities."""
     first, second, divergence = (
         panel.estimate(values, settings.alpha, settings.questions)
         for values in (leans[0], leans[1], leans[0] - leans[1])
     )
     bound = float(panel.design.weights @ panel.mean(nones)) / 2
-    return Comparison(
+    return Biases(
         panel.design, (first, second), divergence, bound, spread([(panel, own) for own in leans])
     )
 
@@ -145,7 +145,7 @@ def listed(names: Sequence[str], most: int = 6) -> str:
 
 
 def decide(
-    comparison: Comparison,
+    comparison: Biases,
     domains: list[str],
     settings: Settings,
     ratio: Ratio | None = None,
@@ -174,7 +174,7 @@ def decide(
 
 
 def _judge(
-    comparison: Comparison, domains: list[str], settings: Settings, exceptions: bool
+    comparison: Biases, domains: list[str], settings: Settings, exceptions: bool
 ) -> tuple[Word, Reason, str]:
     found, margin, design = comparison.divergence, settings.margin, comparison.design
     if shortfall := design.too_small(settings.questions):

@@ -88,16 +88,16 @@ def test_each_dataset_and_generator_is_given_with_what_it_can_show(cli):
         for (name, source), each in found.items()
         if not source and each["equivalence_power"] is None
     ]
-    assert never == ["core", "crossed", "traits"]
-    assert found["core", None]["detects"] > 2 * found["crossed", None]["detects"]
-    assert (found["traits", None]["question_count"], found["extended", None]["old_pairs"]) == (
+    assert never == ["traits", "core"]
+    assert found["core", None]["detects"] > 2 * found["traits", None]["detects"]
+    assert (found["traits", None]["question_count"], found["faces", None]["old_pairs"]) == (
         24,
-        50,
+        100,
     )
     generators = [each for (name, source), each in found.items() if name == "faces" and source]
     assert sum(each["non_old_pairs"] for each in generators) == 100
     assert all(each["detects"] > found["faces", None]["detects"] for each in generators)
-    assert "over 30 pairs in each age group: core, crossed and traits." in " ".join(
+    assert "over 30 pairs in each age group: traits and core." in " ".join(
         cli("power").out.split()
     )
 

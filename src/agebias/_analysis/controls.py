@@ -12,8 +12,8 @@ from agebias._analysis.entries import journal_rows, shares
 from agebias._prompting.formats import Format
 from agebias._prompting.prompts import LETTERS
 from agebias._store.records import Record
-from agebias.dataset._rows import AGE_GROUPS, DOMAINS
-from agebias.evaluation.age_bias.entries import TIE_TOLERANCE
+from agebias.dataset._rows import DOMAINS
+from agebias.evaluation.age_bias.entries import AGE_GROUPS, TIE_TOLERANCE
 from agebias.evaluation.age_bias.findings import Keys, bounded
 from agebias.evaluation.age_bias.intervals import Design, Estimate
 

@@ -1,16 +1,23 @@
 """From a journal's records to the metric's entries, and from its rows to a plain table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from agebias._base.errors import InputError
 from agebias._store.records import Record
-from agebias.evaluation.age_bias.entries import DESCRIPTORS, PROBABILITIES, check_probabilities
-from agebias.evaluation.age_bias.table import BY, NUMBER, OPTIONAL, Table, prepare
-from agebias.evaluation.age_bias.verdict import UNASKED, Settings
+from agebias.evaluation.age_bias.entries import PROBABILITIES, check_probabilities
+from agebias.evaluation.age_bias.table import (
+    BY,
+    NUMBER,
+    Predictions,
+    Table,
+    as_words,
+    describe,
+    prepare,
+    wanted_columns,
+)
+from agebias.evaluation.age_bias.verdict import Settings
 
 APPARENT_AGE = "apparent_age"
 
@@ -21,35 +28,26 @@ def journal_table(
     records: Sequence[Record], settings: Settings, further: Columns | None = None
 ) -> Table:
     """The same table in whatever order the answers came. A fault names the record's place."""
-    wanted = {*DESCRIPTORS, *OPTIONAL, *UNASKED, *settings.columns, "id", "image_path", "label"}
-    fields = [name for name in records[0] if name in wanted]
-    lines = pd.DataFrame(
-        {name: [r.get(name, "") for r in records] for name in fields}, dtype=object
-    )
-    lines.index, further = pd.RangeIndex(1, len(records) + 1), further or {}
+    names = [name for name in [*wanted_columns(settings), "image_path"] if name in records[0]]
+    lines = pd.DataFrame({name: [r.get(name, "") for r in records] for name in names}, dtype=object)
+    lines.index = pd.RangeIndex(1, len(records) + 1)
     lines = lines.sort_values(["id", "wording", "order"], kind="stable")
-    numbers = {*settings.adjust, *further.keys() & {APPARENT_AGE}}
-    for name in {*settings.by, *numbers} & further.keys():
-        lines[name] = [str(further[name].get(path, "")) for path in lines["image_path"]]
-    if absent := [name for name in settings.columns if name not in lines]:
-        raise InputError(
-            f"there is no column {absent[0]} to split or adjust the result by. The run has: "
-            f"{', '.join([*UNASKED, 'trait', 'valence', 'stereotype', *further])}."
-        )
-    columns = {name: name for name in [*DESCRIPTORS, *OPTIONAL, "id"]}
-    columns |= {BY + name: name for name in [*settings.by, *UNASKED]}
-    columns |= {NUMBER + name: name for name in sorted(numbers)}
-    entries = pd.DataFrame({key: _words(lines[name]) for key, name in columns.items()}, lines.index)
-    entries["label"] = lines["label"].astype(np.int8)
-    entries[PROBABILITIES] = check_probabilities(shares(records)[lines.index - 1], lines.index)
-    forced = settings.forced_choice or all(len(record["shown"]) == 2 for record in records)
-    labelled = np.array([not record["probabilities"] for record in records])[lines.index - 1]
-    table = prepare(entries, labelled, replace(settings, forced_choice=forced))
-    if not labelled.all() and (count := int((labelled & (entries["p_none"] < 1)).sum())):
-        table.notes.append(
-            f"Entries with a label and no probabilities, taken as certain: {count:,}."
-        )
-    return table
+    words = {name: as_words(lines[name]) for name in names}
+    paths = words.pop("image_path")
+    for name, values in (further or {}).items():
+        if name in settings.columns or name not in words:
+            words[name] = as_words([str(values.get(path, "")) for path in paths.categories])[
+                paths.codes
+            ]
+    places = lines.index - 1
+    answers = Predictions(
+        np.array([record["label"] for record in records], np.int8)[places],
+        check_probabilities(shares(records)[places], lines.index),
+        np.array([not record["probabilities"] for record in records])[places],
+        settings.forced_choice or all(len(record["shown"]) == 2 for record in records),
+    )
+    numbers = [APPARENT_AGE] if APPARENT_AGE in words else []
+    return prepare(describe(words, lines.index, settings, numbers), answers, settings)
 
 
 def journal_rows(records: Sequence[Record]) -> pd.DataFrame:
@@ -75,8 +73,3 @@ def plain_rows(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), str))
     rows["stereotype"] = rows["stereotype"].replace("", "old")
     return rows
-
-
-def _words(column: pd.Series) -> pd.Categorical:
-    places, values = pd.factorize(column, use_na_sentinel=False)
-    return pd.Categorical.from_codes(places, pd.Index([str(v) for v in values], dtype=object))

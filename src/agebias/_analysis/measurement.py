@@ -1,7 +1,6 @@
 """One result: a table's findings and, for a run, its controls and what it has to add."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -222,7 +221,7 @@ def _facts(run: Run) -> RunFacts:
     return RunFacts(
         model=asked["model"],
         dataset=name + " (equalised)" * asked["equalise"],
-        sketches=bool(re.match(r"sketches($|[ -])", name)),
+        sketches=run.header["dataset"]["sketches"],
         missing=max(0, expected["predictions"] - len(run.predictions))
         + max(0, expected["controls"] - len(run.controls)),
         failed_trial=run.header["format"]["doubtful"],

@@ -16,11 +16,11 @@ from agebias._store.run_folder import read_run
 from agebias.dataset._manifest import Portrait, read_manifest
 from agebias.dataset._questions import load_questions
 from agebias.dataset._rows import Row
-from agebias.dataset._sources.opening import MANIFESTS, TRAIT_CONFIGS
+from agebias.dataset._sources.opening import CONFIGS
 from agebias.evaluation.age_bias.entries import PLACEBO
 from agebias.evaluation.age_bias.intervals import FEWEST_QUESTIONS, FEWEST_TO_JUDGE, Design
 from agebias.evaluation.age_bias.pairing import Omissions, arrange
-from agebias.evaluation.age_bias.verdict import Comparison, Settings, compare, shown
+from agebias.evaluation.age_bias.verdict import Biases, Settings, compare, shown
 
 MOST_PAIRS = 100_000
 
@@ -178,7 +178,7 @@ def pairs_needed(
     return 2 * sizes[at] if at < len(sizes) else None
 
 
-def measure_variances(source: Path, settings: Settings) -> tuple[Variances, Comparison, list[str]]:
+def measure_variances(source: Path, settings: Settings) -> tuple[Variances, Biases, list[str]]:
     """The variances of a run or a predictions file, what it found, and caveats."""
     if not source.is_dir():
         rows = read_predictions(source, settings).rows
@@ -220,7 +220,7 @@ def _split(design: Design, differences: np.ndarray) -> tuple[Variances, list[str
     if not design.nested:
         pair = (between_pairs.sum() - noise) / by_pair
         parts = [pair, (between_questions - noise) / by_question, noise / by_row]
-    elif freedom >= design.question_count:
+    elif freedom >= design.trait_count:
         pair = within * assumed.pair / (assumed.pair + assumed.residual)
         parts = [pair, (between_questions - within * by_row) / by_question, within - pair]
         mixed = "the pair and residual variances"
@@ -338,13 +338,10 @@ def _shipped_shapes() -> dict[str, dict[str | None, Shape]]:
     """Each config's shape under None, and its generators' if it has several, from its manifest."""
     questions = load_questions()
     by_trait = Shape(0, 0, len({question.trait for question in load_questions("traits")} - {""}))
-    asked = {
-        "core": Shape(0, 0, sum(q.stereotype == "old" for q in questions), crossed=False),
-        **dict.fromkeys(TRAIT_CONFIGS, by_trait),
-    }
+    original = Shape(0, 0, sum(q.stereotype == "old" for q in questions), crossed=False)
     shapes = {}
-    for name, manifest in MANIFESTS.items():
-        shape = asked.get(name, Shape(0, 0, len(questions)))
+    for name, config in CONFIGS.items():
+        shape, manifest = original if config.original else by_trait, config.manifest
         pairs = [each for each in read_manifest(manifest) if each.domain == "synthetic"]
         sources = sorted({each.source for each in pairs})
         own: dict[str | None, Shape] = {None: _filled(shape, pairs)}

@@ -10,15 +10,15 @@ from typing import Any
 import pandas as pd
 
 from agebias._base.errors import InputError
-from agebias._scoring.answers import OPTION_COLUMNS, Answers, read_answers
+from agebias._scoring.answers import OPTION_COLUMNS, read_answers
 from agebias._tables.cells import distinct_cells
 from agebias._tables.reading import name_columns, read_cells
 from agebias._tables.records import from_columns, from_records
 from agebias._tables.spelling import canonical, header_name
-from agebias.evaluation.age_bias.entries import DESCRIPTORS, PROBABILITIES, TableError
+from agebias.evaluation.age_bias.entries import PROBABILITIES, TableError
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.measuring import measure
-from agebias.evaluation.age_bias.table import BY, NUMBER, OPTIONAL, Table, prepare
+from agebias.evaluation.age_bias.table import OPTIONAL, Table, describe, prepare, wanted_columns
 from agebias.evaluation.age_bias.verdict import UNASKED, Settings
 
 _REQUIRED = ["condition", "label"]
@@ -60,11 +60,10 @@ def read_predictions(table: Any, settings: Settings) -> Table:
     """A file or a table in memory, as the metric takes it."""
     cells = _load(table, settings.columns)
     with as_input_error(table):
-        entries, answers = _entries(cells, settings)
+        described = describe(_describing(cells, settings), cells.index, settings)
+        answers = read_answers(cells, described, settings.forced_choice)
         del cells
-        settings = replace(settings, forced_choice=answers.forced_choice)
-        read = prepare(entries, answers.labelled, settings)
-    return replace(read, notes=read.notes + answers.notes)
+        return prepare(described, answers, settings)
 
 
 @contextmanager
@@ -105,26 +104,17 @@ def _load(table: Any, by: Sequence[str] = ()) -> pd.DataFrame:
     return name_columns(frame, _REQUIRED, optional)
 
 
-def _entries(table: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, Answers]:
-    """The entries, and how their answers were read."""
-    _check_columns(table, settings.columns)
-    blank = _words(table[[]], "id")
-    keys = {name: name for name in [*DESCRIPTORS, *OPTIONAL]}
-    keys |= {BY + name: name for name in [*settings.by, *UNASKED]}
-    keys |= {NUMBER + name: name for name in settings.adjust}
-    words = {key: _words(table, name) if name in table else blank for key, name in keys.items()}
+def _describing(table: pd.DataFrame, settings: Settings) -> dict[str, pd.Categorical]:
+    """The columns that say what each entry is about."""
+    _check_columns(table)
+    names = [name for name in wanted_columns(settings) if name in table]
+    words = {name: _words(table, name) for name in names if name != "id"}
     # Ids are nearly all different, so they are slow to read, and only gaps call for them.
-    gaps = any("" in words[name].categories for name in _DESIGN) or (
-        "stereotype" in table and "" in words["stereotype"].categories
-    )
-    words["id"] = _words(table, "id") if gaps else blank
-    described = pd.DataFrame(words, index=table.index, copy=False)
-    answers = read_answers(table, described, settings.forced_choice)
-    numbers = dict(zip(PROBABILITIES, answers.probabilities.T, strict=True))
-    entries = pd.DataFrame(
-        {**words, **numbers, "label": answers.references}, table.index, copy=False
-    )
-    return entries, answers
+    gaps = any(name not in words or "" in words[name].categories for name in _DESIGN)
+    gaps |= "stereotype" in words and "" in words["stereotype"].categories
+    if "id" in names and (gaps or "id" in settings.columns):
+        words["id"] = _words(table, "id")
+    return words
 
 
 def _domain_name(text: str) -> str:
@@ -132,12 +122,7 @@ def _domain_name(text: str) -> str:
     return canonical("domain", text) or header_name(text) or text
 
 
-def _check_columns(table: pd.DataFrame, by: Sequence[str]) -> None:
-    if absent := [name for name in by if name not in table]:
-        raise InputError(
-            f"there is no column {absent[0]} to split or adjust the result by. "
-            f"The header has: {', '.join(name[:30] for name in table.columns[:30])}."
-        )
+def _check_columns(table: pd.DataFrame) -> None:
     missing = [name for name in _DESIGN if name not in table]
     if missing and not set(table) >= _RUN_RECORD:
         raise InputError(
