@@ -8,14 +8,13 @@ export AGEBIAS_MIRROR
 # The install compiles nothing, so Python must be free to keep what it compiles on first use.
 unexport PYTHONDONTWRITEBYTECODE
 
-# What `make run` runs, unless ARGS names a dataset or a condition.
-DEFAULTS := $(if $(filter --dataset%,$(ARGS)),,--dataset traits --or-sketches \
-	$(if $(filter --condition%,$(ARGS)),,--condition ambig))
-
-.PHONY: run test install lint layers types merged bench study
+.PHONY: run space test install lint layers types merged bench study
 
 run: .venv/local.done
-	@$(BIN)/agebias run $(DEFAULTS) $(ARGS)
+	@$(BIN)/agebias run $(ARGS)
+
+space: .venv/local,space.done
+	@$(BIN)/agebias space $(ARGS)
 
 test: .venv/dev.done
 	$(BIN)/python -m pytest $(ARGS)
@@ -45,7 +44,7 @@ bench: .venv/local.done
 study: .venv/local.done
 	@$(BIN)/python -m study.reproduce $(ARGS)
 
-.venv/local.done .venv/dev.done: .venv/%.done: pyproject.toml .venv/torch.done
+.venv/local.done .venv/local,space.done .venv/dev.done: .venv/%.done: pyproject.toml .venv/torch.done
 	@echo "Installing agebias[$*] into .venv" >&2
 	@$(PIP) --editable '.[$*]'
 	@touch $@
