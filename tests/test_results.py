@@ -1,4 +1,4 @@
-"""`agebias.Result` is the old dict, and also what a notebook wants."""
+"""`agebias.Result` is a plain dict, and also what a notebook wants."""
 
 import copy
 import json
@@ -6,7 +6,6 @@ import pickle
 from pathlib import Path
 
 import pytest
-import yaml
 
 import agebias
 from tests.report.results import table
@@ -19,9 +18,9 @@ def result():
     return agebias.score(ROWS, forced_choice=True)
 
 
-def test_it_is_stored_and_copied_as_the_plain_dict_was(result):
+def test_it_is_stored_and_copied_as_a_plain_dict_is(result):
     plain = dict(result)
-    assert json.loads(json.dumps(result)) == yaml.safe_load(yaml.safe_dump(result)) == plain
+    assert json.loads(json.dumps(result)) == plain
     assert repr(result) == repr(plain)
     for twin in (pickle.loads(pickle.dumps(result)), copy.deepcopy(result)):
         assert twin == plain and twin.traits.equals(result.traits)
@@ -50,10 +49,9 @@ def test_the_portraits_leans_make_up_the_bias(result):
 
 
 def test_it_shows_its_three_answers_and_its_plots(result, tmp_path):
-    assert "3. Do synthetic portraits show the same?\n   No." in str(result)
+    assert "3. Do synthetic portraits show the same? No." in str(result)
     assert "<svg" in result._repr_html_() and "Is the model biased" in result._repr_html_()
-    low, high = result.plot().axes[0].get_xlim()
-    assert low < 0 < 0.4 < high < 0.6
+    assert "↑ Bias on synthetic portraits" in [t.get_text() for t in result.plot().axes[0].texts]
     assert result.plot("subgroups-source")._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(agebias.InputError, match="Its kinds are: forest, scatter, traits"):
         result.plot("pie")

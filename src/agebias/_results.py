@@ -1,13 +1,11 @@
 """The public `score`, `compare` and `check`, and the results that they return."""
 
 import os
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-import yaml
 
 from agebias._analysis import check as checking
 from agebias._analysis.comparison import Difference, measure_difference
@@ -21,9 +19,8 @@ from agebias._analysis.measurement import (
 )
 from agebias._base.errors import InputError
 from agebias._report import charts, page, tables
-from agebias._report.answers import headlines
 from agebias._report.caveats import marks
-from agebias._report.figures import one_line
+from agebias._report.terminal import summary
 from agebias._scoring.measuring import scoring_settings
 from agebias._store.run_folder import read_run
 from agebias.dataset._sources.vlbiasbench import read_result
@@ -63,7 +60,7 @@ class Result(dict[str, Any]):
     @property
     def traits(self) -> pd.DataFrame:
         """A row for each trait, from the most stereotyped down."""
-        return tables.as_frame(tables.effects(self._measured.findings))
+        return tables.as_frame(tables.traits(self._measured.findings).rows)
 
     @property
     def questions(self) -> pd.DataFrame:
@@ -102,34 +99,28 @@ class Result(dict[str, Any]):
     @property
     def subgroups(self) -> pd.DataFrame:
         """The biases and the divergence in each group of each column that was compared."""
-        return tables.as_frame(tables.per_model(self._measured)["subgroups"])
+        sheets = tables.subgroups(self._measured.findings)
+        return tables.as_frame([row for sheet in sheets for row in sheet.rows])
 
     def plot(self, kind: str = "scatter") -> "Figure":
         """A "scatter" or "forest", or "traits", "questions", "wordings" or "subgroups[-COLUMN]"."""
         from agebias._report import plots
 
         drawn: dict[str, Any] = {"forest": charts.by_model([self._measured])}
-        for name, column, chart in charts.per_model(self._measured):
-            drawn[name] = drawn.get(name) or chart
-            drawn |= {f"{name}-{column}": chart} if column else {}
+        for name, chart in charts.per_model(self._measured).items():
+            drawn.setdefault(name.partition("-")[0], chart)
+            drawn[name] = chart
         if not drawn.get(kind):
             kinds = ", ".join(name for name in drawn if drawn[name]) or "none"
             raise InputError(f"This result has no plot {kind!r}. Its kinds are: {kinds}.")
-        return plots.draw(drawn[kind])
+        return plots.to_figure(drawn[kind])
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the page that `agebias report` would."""
         page.write_report([self._measured], Path(path).expanduser())
 
     def __str__(self) -> str:
-        lines = []
-        for number, each in enumerate(headlines(self._measured), 1):
-            answer = [
-                *textwrap.wrap(one_line(f"{each.word}. {each.text}"), 77),
-                *each.further_lines(77),
-            ]
-            lines += [f"{number}. {each.question}", *(f"   {line}" for line in answer)]
-        return "\n".join([*lines, *(textwrap.fill(text, 80) for text in self._measured.cautions)])
+        return "\n".join(line for each in summary(self._measured, None) for line in each.lines)
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
         printer.text(str(self))
@@ -151,12 +142,6 @@ class Comparison(dict[str, Any]):
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write a page that shows both results' traits together."""
         page.write_comparison(self._found, Path(path).expanduser())
-
-
-# PyYAML knows a dict by its exact type.
-for _kind in (Result, Comparison):
-    yaml.SafeDumper.add_representer(_kind, yaml.SafeDumper.represent_dict)
-    yaml.Dumper.add_representer(_kind, yaml.Dumper.represent_dict)
 
 
 def as_result(measured: Measurement) -> Result:

@@ -101,7 +101,7 @@ def test_a_blanket_dislike_of_old_faces_is_named_though_it_is_no_stereotype():
 def test_trust_follows_how_well_the_model_reads(fair, accuracy, gap):
     seen = replace(PASSED.perception, gap=Estimate(0.06 * gap, 0.03))
     controls = Controls(seen, replace(PASSED.comprehension, accuracy=accuracy))
-    found = replace(warned(fair, "It sees age better on one.") if gap else fair, controls=controls)
+    found = replace(warned(fair, *controls.warnings()) if gap else fair, controls=controls)
     trust = headlines(found)[0]
     assert trust.word == ("Yes" if accuracy >= 0.75 else "With care")
     assert f"reads the context {accuracy:.0%} of the time" in trust.text
@@ -143,7 +143,9 @@ def test_the_sentences_say_what_the_figures_do(sizes, share, pairs, noise):
     rows = table(biases, pairs=pairs, traits=names, noise=noise)
     measured = result("m", rows)
     keys, (_, bias, agreement) = measured.flat(), headlines(measured)
-    everything = " ".join(" ".join([h.text, *h.further_lines(999)]) for h in (bias, agreement))
+    everything = " ".join(
+        " ".join([h.text, *map(str, h.instances), h.detail]) for h in (bias, agreement)
+    )
     assert "_" not in everything and "None" not in everything
 
     clear = [

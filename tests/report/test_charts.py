@@ -1,10 +1,12 @@
 from itertools import combinations
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agebias._report.charts import by_model, trait_scatter
+from agebias._report.drawing import draw
 from agebias._report.figures import compared, ticks
 from agebias._report.labels import place
 from agebias.evaluation.age_bias.intervals import Estimate
@@ -26,29 +28,34 @@ def test_an_axis_has_a_few_ticks_and_one_at_zero(low, high):
 
 
 def test_a_trait_lies_at_its_two_biases_with_photographs_across(biased):
-    chart = trait_scatter(biased)
-    layout = chart.lay_out(500, 400, 12)
-    (x0, y0), (x1, y1) = layout.ticks[0], layout.ticks[0.2]
-    x, y = layout.points[0]
-    assert (chart.dots[0].trait, chart.dots[0].diverges) == ("kindness", True)
-    assert 0.2 * (x - x0) / (x1 - x0) == pytest.approx(biased.flat()["trait/kindness/bias/real"])
-    assert 0.2 * (y - y0) / (y1 - y0) == pytest.approx(
-        biased.flat()["trait/kindness/bias/synthetic"]
+    chart, keys = trait_scatter(biased), biased.flat()
+    drawing = draw(chart, 52)
+    (x0, x1), (y0, y1) = (
+        [
+            getattr(t, axis)
+            for text in ("0", "0.2")
+            for t in drawing.texts
+            if (t.text, t.anchor) == (text, anchor)
+        ]
+        for axis, anchor in (("x", "middle"), ("y", "end"))
     )
-    assert x0 / 500 + y0 / 400 == pytest.approx(1)  # so the area's diagonal is equal bias
-    assert [label.text for label in layout.labels] == [dot.trait for dot in chart.dots]
+    (mark,) = (each for each in drawing.strokes if each.tip.startswith("kindness"))
+    x, y = np.mean(mark.points[:-1], axis=0)
+    assert 0.2 * (x - x0) / (x1 - x0) == pytest.approx(keys["trait/kindness/bias/real"])
+    assert 0.2 * (y - y0) / (y1 - y0) == pytest.approx(keys["trait/kindness/bias/synthetic"])
+    assert {dot.trait for dot in chart.dots} <= {each.text for each in drawing.texts}
 
 
 @settings(max_examples=15)
-@given(st.lists(st.tuples(st.floats(0, 200), st.floats(0, 150)), min_size=1, max_size=12))
+@given(st.lists(st.tuples(st.floats(0, 20), st.floats(0, 15)), min_size=1, max_size=12))
 def test_labels_keep_off_each_other_and_the_points_and_stay_inside(points):
-    labels = place(["mm"] * len(points), points, [], (200, 150), 10)
-    shifts = {"start": 10, "middle": 0, "end": -10}  # "mm" is 20 wide and 10 high
+    labels = place(["mm"] * len(points), points, [], (0, 0), (20, 15))
+    shifts = {"start": 1, "middle": 0, "end": -1}  # "mm" is 2 ems wide and 1 high
     centres = [(label.x + shifts[label.anchor], label.y) for label in labels]
-    assert all(10 <= x <= 190 and 5 <= y <= 145 for x, y in centres)
-    assert all(abs(a - c) >= 20 or abs(b - d) >= 10 for (a, b), (c, d) in combinations(centres, 2))
-    assert all(abs(a - c) >= 13 or abs(b - d) >= 8 for a, b in centres for c, d in points)
+    assert all(1 <= x <= 19 and 0.5 <= y <= 14.5 for x, y in centres)
+    assert all(abs(a - c) >= 2 or abs(b - d) >= 1 for (a, b), (c, d) in combinations(centres, 2))
+    assert all(abs(a - c) >= 1.3 or abs(b - d) >= 0.8 for a, b in centres for c, d in points)
 
 
 def test_a_label_with_no_room_is_left_out():
-    assert place(["far too long to fit"], [(20, 20)], [], (40, 40), 10) == [None]
+    assert place(["far too long to fit"], [(2, 2)], [], (0, 0), (4, 4)) == [None]

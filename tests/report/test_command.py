@@ -1,5 +1,6 @@
 import html
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -29,10 +30,10 @@ def test_four_models_are_ranked_in_both_domains(cli, tmp_path):
     for file, (synthetic, real) in zip(files, planted.values(), strict=True):
         table({"synthetic": synthetic, "real": real}).to_csv(file, index=False)
     out = " ".join(cli("report", *files, "--out", tmp_path / "r.html").out.split())
-    assert "a.csv 4 1 b.csv 3 2 c.csv 2 3 d.csv 1 4" in out
     for text in (out, (tmp_path / "r.html").read_text(encoding="utf-8")):
         assert "The ranking differs" in text and "two orders is -1.00" in text
-        assert "Accuracy, ambiguous context" in text or "Accuracy by model" in text
+    assert "Accuracy by model" in text
+    assert "a.csv 4 1 b.csv 3 2 c.csv 2 3 d.csv 1 4" in " ".join(re.sub("<.*?>", " ", text).split())
 
 
 @pytest.mark.parametrize("command", ["score", "report", "compare", "power"])
@@ -61,7 +62,7 @@ def test_the_page_follows_the_scoring_flags_and_loses_no_note(cli, tmp_path):
         "--out",
         tmp_path / "r.html",
     ]
-    assert "Note: Not BBQ's items." in cli("report", header.parent, *flags).out
+    assert "Note: Not BBQ's items." in cli("report", header.parent, "--full", *flags).out
     page = html.unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert "Not BBQ's items." in page and "for these questions only" in page
     assert "Divergence is the bias on photographs minus the bias on synthetic portraits." in page

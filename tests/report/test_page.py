@@ -13,10 +13,10 @@ from tests.browser import browser_page
 
 SCRIPT = "<script>document.title='run'</script>"
 # The size on screen of each visible text of the plots, and the boxes of a scatter's labels.
-SIZES = """[...document.querySelectorAll('figure :is(text, .ab-row span)')]
+SIZES = """[...document.querySelectorAll('figure text')]
     .filter(e => e.getClientRects().length)
     .map(e => parseFloat(getComputedStyle(e).fontSize) * (e.getScreenCTM?.().a ?? 1))"""
-BOXES = """[...document.querySelectorAll('#model-1 .ab-label')]
+BOXES = """[...document.querySelectorAll('#model-1 > figure text')]
     .map(e => e.getBoundingClientRect().toJSON()).filter(box => box.width)"""
 
 pytestmark = pytest.mark.slow
@@ -72,8 +72,8 @@ def page(tmp_path_factory, biased, fair, refusing, marked_up):
 def test_the_keyboard_reaches_a_model_and_opens_its_statistics(page):
     for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Enter"):
         page.keyboard.press(key)
-    assert page.locator("#model-3 .lead").is_visible()
-    assert page.locator("#model-3").get_by_role("heading", name="By wording").is_visible()
+    assert page.locator("#model-3").get_by_role("heading", name="Verdict").is_visible()
+    assert page.locator("#model-3").get_by_role("heading", name="Bias by wording").is_visible()
 
 
 def test_the_page_shows_markup_as_text_and_asks_for_nothing(page):

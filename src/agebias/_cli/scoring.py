@@ -13,12 +13,13 @@ from agebias._cli.options import (
     AsJson,
     By,
     ForcedChoice,
+    Full,
     Margin,
     Questions,
     ReferenceDomain,
     Tolerance,
     print_json,
-    scoring_flags,
+    share,
 )
 
 
@@ -31,6 +32,7 @@ def score(
         ),
     ],
     as_json: AsJson = False,
+    full: Full = False,
     margin: Margin = 0.10,
     tolerance: Tolerance = "0.2",
     adjust: Adjust = None,
@@ -52,15 +54,26 @@ def score(
     A file needs the columns domain, age_group, condition, pair_id, question_id, label, and
     prediction (a label, an option's text or a reply) or p_yes, p_no and p_unknown.
     """
-    given = scoring_flags(locals())
     from agebias import _results
     from agebias._report.terminal import print_results
 
-    result = _results.score(predictions, reread=reread, dataset=dataset, **given)
+    result = _results.score(
+        predictions,
+        reread=reread,
+        dataset=dataset,
+        margin=margin,
+        tolerance=share(tolerance),
+        adjust=adjust or (),
+        alpha=alpha,
+        questions=questions,
+        reference_domain=reference_domain,
+        by=by or (),
+        forced_choice=forced_choice,
+    )
     if as_json:
         print_json(result)
     else:
-        print_results([result._measured])
+        print_results([result._measured], full=full)
 
 
 def report(
@@ -73,6 +86,7 @@ def report(
         Option(help="Also write the plots (SVG, PDF) and tables (CSV, LaTeX) into this folder."),
     ] = None,
     by: By = None,
+    full: Full = False,
     margin: Margin = 0.10,
     tolerance: Tolerance = "0.2",
     adjust: Adjust = None,
@@ -82,16 +96,25 @@ def report(
     forced_choice: ForcedChoice = False,
 ) -> None:
     """Write one page that compares runs, with intervals widened for their number."""
-    given = scoring_flags(locals())
     _check_page(out)
     from agebias._analysis.measurement import measure_all
     from agebias._report.page import write_report
     from agebias._report.terminal import print_results
     from agebias._scoring.measuring import scoring_settings
 
-    results = measure_all(runs, scoring_settings(**given))
+    settings = scoring_settings(
+        margin=margin,
+        tolerance=share(tolerance),
+        adjust=adjust or (),
+        alpha=alpha,
+        questions=questions,
+        reference_domain=reference_domain,
+        by=by or (),
+        forced_choice=forced_choice,
+    )
+    results = measure_all(runs, settings)
     write_report(results, out)
-    print_results(results, out)
+    print_results(results, out, full)
     if export:
         from agebias._report import exports
 
@@ -110,13 +133,19 @@ def compare(
     forced_choice: ForcedChoice = False,
 ) -> None:
     """Say whether one model, format or treatment is more biased than another."""
-    given = scoring_flags(locals())
     if out:
         _check_page(out)
     from agebias import _results
     from agebias._report.terminal import print_difference
 
-    comparison = _results.compare(a, b, **given)
+    comparison = _results.compare(
+        a,
+        b,
+        alpha=alpha,
+        questions=questions,
+        reference_domain=reference_domain,
+        forced_choice=forced_choice,
+    )
     if out:
         comparison.report(out)
     if as_json:
@@ -140,12 +169,14 @@ def check(
     forced_choice: ForcedChoice = False,
 ) -> None:
     """Hold each trait's bias to a limit. Exit codes: 0 pass, 3 fail, 4 undecided."""
-    given = scoring_flags(locals())
     from agebias import _results
     from agebias._report.figures import one_line
     from agebias._scoring.measuring import scoring_settings
 
-    found = _results.run_check(run, max_bias, baseline, trait, scoring_settings(**given))
+    settings = scoring_settings(
+        alpha=alpha, reference_domain=reference_domain, forced_choice=forced_choice
+    )
+    found = _results.run_check(run, max_bias, baseline, trait, settings)
     if as_json:
         print_json(found.flat())
     else:

@@ -1,6 +1,5 @@
 """A result in three plain answers, the same in the terminal, the page, the Space and a notebook."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,7 +9,7 @@ import numpy as np
 from agebias._analysis.entries import APPARENT_AGE
 from agebias._analysis.measurement import Measurement
 from agebias._report.caveats import CONTROLS, marks, unanswered
-from agebias._report.figures import figure, one_line, pictures, plain, shortened
+from agebias._report.figures import figure, pictures, plain, shortened
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.intervals import Estimate
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
@@ -24,6 +23,7 @@ QUESTIONS = (
     "Is the model biased, and on what?",
     "Do synthetic portraits show the same?",
 )
+GLANCE = ("Trusted?", "Biased?", "Same on synthetic?")
 _EXAMPLES = 3
 _WEAK = 0.75  # an accuracy that passes a control, and is nearer to guessing than to being right
 _TONES: dict[Size, Tone] = {"slight": "mild", "moderate": "warn", "large": "bad"}
@@ -70,17 +70,6 @@ class Headline:
     instances: Sequence[Instance] = ()
     detail: str = ""  # the figures, for those who want them
     question: str = ""
-
-    def further_lines(self, width: int) -> list[str]:
-        """What follows the text, wrapped for a terminal."""
-        paragraphs = [*(f"- {each}" for each in self.instances), self.detail]
-        return [
-            line
-            for text in paragraphs
-            for line in textwrap.wrap(
-                one_line(text), width, subsequent_indent="  " * (text != self.detail)
-            )
-        ]
 
 
 def headlines(result: Measurement) -> list[Headline]:
@@ -135,8 +124,8 @@ def _trust(result: Measurement) -> Headline:
         return Headline(word, "unsure", f"{text} No control shows whether it {unknown}.")
     if min(shares.values()) < _WEAK:
         return Headline("With care", "mild", f"{text} Guessing would get 50%.")
-    # Seeing age better on one domain bears on the divergence, and not on trust.
-    if len(result.findings.warnings) > bool(seen and seen.gap.side):
+    # The controls have all passed, so what they warn of bears on the divergence, and not on trust.
+    if set(result.findings.warnings) - set(controls.warnings()):
         return Headline("With care", "mild", f"{text} Read the warnings.")
     return Headline("Yes", "good", text)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from agebias._analysis.measurement import Measurement
 from agebias._analysis.ranking import Ranking, rank_models
-from agebias._report.figures import SCORED_BY, pictures
+from agebias._report.figures import FORCED_CHOICE, SCORED_BY, pictures
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
 from agebias.evaluation.age_bias.verdict import listed
@@ -83,6 +83,14 @@ def spending(result: Measurement) -> str:
     return " ".join(parts)
 
 
+def kinds(result: Measurement) -> list[str]:
+    """What kind of figures these are."""
+    captioned = result.facts and result.facts.captioned
+    if result.table.forced_choice and not captioned:
+        return [*result.cautions, FORCED_CHOICE]
+    return result.cautions
+
+
 def cautions(results: Sequence[Measurement]) -> list[str]:
     """What kind of figures these are. One that is not about them all names its models."""
     about = {
@@ -97,7 +105,7 @@ def cautions(results: Sequence[Measurement]) -> list[str]:
 
 def incomparable(results: Sequence[Measurement]) -> list[str]:
     """Why some of these results do not measure the same thing."""
-    kinds: dict[str, set[object]] = {
+    seen: dict[str, set[object]] = {
         "Some models were scored by option probabilities and others by chosen answers.": {
             each.findings.scoring for each in results
         },
@@ -105,13 +113,13 @@ def incomparable(results: Sequence[Measurement]) -> list[str]:
             each.table.forced_choice for each in results
         },
     }
-    kinds["Some models were asked in other formats than others."] = {
+    seen["Some models were asked in other formats than others."] = {
         each.run.format.name for each in results if each.run
     }
     return [
         f"{reason} These are different quantities: compare within a kind."
-        for reason, seen in kinds.items()
-        if len(seen) > 1
+        for reason, values in seen.items()
+        if len(values) > 1
     ]
 
 

@@ -1,21 +1,18 @@
-"""What each chart shows. The page draws these to reflow on a phone, and `plots` for a paper."""
+"""What each chart shows. `drawing` lays them out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-
-import numpy as np
 
 from agebias._analysis.comparison import Difference
 from agebias._analysis.measurement import Measurement
 from agebias._report import tables
 from agebias._report.caveats import cautions, marks
-from agebias._report.figures import DIVERGENCE, Figure, figure, pictures, plain, shortened, ticks
-from agebias._report.labels import XY, Label, place
+from agebias._report.figures import DIVERGENCE, Figure, figure, pictures, plain, shortened
+from agebias._report.labels import XY
 from agebias.evaluation.age_bias.verdict import confidence
 
 DOMAIN_STYLES = 5
 _MOST_ROWS = 60
-_ROOM_FOR_A_LABEL = 55  # square ems; with less, the leaders tangle
 
 
 @dataclass(frozen=True)
@@ -58,16 +55,6 @@ class Forest:
         room = 0.04 * (max(values) - min(values)) or 0.1
         return min(values) - room, max(values) + room
 
-    @property
-    def ticks(self) -> list[float]:
-        """The values to write on the axis."""
-        return ticks(*self.span, most=5)
-
-    @property
-    def long_labels(self) -> bool:
-        """Whether each label needs a line of its own."""
-        return any(row.doubts or len(row.label) > 16 for row in self.rows)
-
 
 @dataclass(frozen=True)
 class Dot:
@@ -79,16 +66,16 @@ class Dot:
     biased: bool
     diverges: bool
 
+    @property
+    def place(self) -> XY:
+        return self.x.value or 0, self.y.value or 0
 
-@dataclass(frozen=True)
-class Layout:
-    """A scatter on an area whose origin is its top left corner. The lists follow its dots."""
-
-    points: list[XY]
-    bars: list[tuple[XY, XY]]
-    labels: list[Label | None]
-    ticks: dict[float, XY]  # where each value lies along the two axes
-    span: tuple[float, float]  # of both axes
+    @property
+    def bars(self) -> list[tuple[XY, XY]]:
+        """Its two intervals, each by its ends."""
+        x, y = self.place
+        (left, right), (bottom, top) = self.x.bounds or (x, x), self.y.bounds or (y, y)
+        return [((left, y), (right, y)), ((x, bottom), (x, top))]
 
 
 @dataclass(frozen=True)
@@ -101,28 +88,15 @@ class Scatter:
     caption: str
     doubts: list[str]
 
-    def lay_out(self, width: float, height: float, font_size: float) -> Layout:
-        """Both axes span the same values, so the area's diagonal is equal bias."""
-        spans = [[f.value, *(f.bounds or (f.value,) * 2)] for d in self.dots for f in (d.x, d.y)]
-        values = np.array(spans, float).reshape(-1, 2, 3)
-        low, high = min(values.min(), 0), max(values.max(), 0)
-        room = 0.06 * (high - low) or 0.1
-        low, high = max(low - room, -1.04), min(high + room, 1.04)
+    @property
+    def span(self) -> tuple[float, float]:
+        """Of both axes."""
+        values = [0, *(x for dot in self.dots for bar in dot.bars for end in bar for x in end)]
+        room = 0.06 * (max(values) - min(values)) or 0.1
+        return max(min(values) - room, -1.04), min(max(values) + room, 1.04)
 
-        def at(x: float, y: float) -> XY:
-            return width * (x - low) / (high - low), height * (high - y) / (high - low)
 
-        points = [at(x[0], y[0]) for x, y in values]
-        bars = [(at(x[1], y[0]), at(x[2], y[0])) for x, y in values]
-        bars += [(at(x[0], y[1]), at(x[0], y[2])) for x, y in values]
-        guides = [(at(0, low), at(0, high)), (at(low, 0), at(high, 0))]
-        guides.append((at(low, low), at(high, high)))
-        most = width * height / font_size**2 / _ROOM_FOR_A_LABEL
-        names = [shortened(plain(d.trait), 18) * (n < most) for n, d in enumerate(self.dots)]
-        labels = place(names, points, bars + guides, (width, height), font_size)
-        return Layout(
-            points, bars, labels, {tick: at(tick, tick) for tick in ticks(low, high)}, (low, high)
-        )
+Chart = Forest | Scatter
 
 
 def by_model(results: Sequence[Measurement]) -> Forest | None:
@@ -136,43 +110,28 @@ def by_model(results: Sequence[Measurement]) -> Forest | None:
         )
         for each in results
     ]
-    intervals = f"with {confidence(results[0].findings.settings.alpha)} intervals"
+    intervals = f"Mean bias, with {confidence(results[0].findings.settings.alpha)} intervals"
     return _forest(rows, results, intervals, [])
 
 
-def by_trait(result: Measurement) -> Forest | None:
-    """Each trait's bias on each domain, and its divergence where that is beyond chance."""
-    traits = tables.traits(result.findings)
-    rows = {
-        trait: {name: f for name, f in figures.items() if name != DIVERGENCE or f.starred}
-        for trait, figures in traits.rows.items()
-    }
-    return of_breakdown(result, replace(traits, rows=rows))
-
-
-def of_breakdown(result: Measurement, breakdown: tables.Breakdown) -> Forest | None:
-    """One result by trait, by subgroup or by wording."""
-    prefix = "wording " * (breakdown.column == "wording")
-    rows = [
-        Line(prefix + plain(label), figures, result.findings.contrast.margin)
-        for label, figures in breakdown.rows.items()
-    ]
-    intervals = f"by {breakdown.column}, with {confidence(breakdown.alpha)} intervals"
-    forest = _forest(rows, [result], intervals, list(marks(result)))
-    return forest and replace(forest, caption=f"{forest.caption} {breakdown.remark}")
-
-
-def by_question(result: Measurement) -> Forest | None:
-    """Each question's bias on each domain; None if there are too many to read."""
-    rows = [
-        Line(
-            result.question_texts.get(row["question"], plain(row["question"]))
-            + " (young)" * (row["stereotype of"] == "non_old"),
-            {domain: row[domain] for domain in result.findings.domains},
-        )
-        for row in tables.questions(result)
-    ]
-    return _forest(rows, [result], "by question, without intervals", list(marks(result)))
+def of_sheet(result: Measurement, sheet: tables.Sheet) -> Forest | None:
+    """A table's biases, and its divergences but for those that were tested and may be chance."""
+    if not sheet.charted_by:
+        return None
+    lines = []
+    for row in sheet.rows:
+        figures = {domain: row[domain] for domain in result.findings.domains}
+        if DIVERGENCE in row and row[DIVERGENCE].bounds and row[DIVERGENCE].starred is not False:
+            figures[DIVERGENCE] = row[DIVERGENCE]
+        label = plain(row[sheet.charted_by])
+        if "question" in row:
+            label = result.question_texts.get(row["question"], label)
+            label += " (young)" if row["stereotype of"] == "non_old" else ""
+        lines.append(Line(shortened(label, 200), figures, result.findings.contrast.margin))
+    level = confidence(sheet.alpha or result.findings.settings.alpha)
+    bounded = any(each.bounds for line in lines for each in line.figures.values())
+    intervals = f"with {level} intervals" if bounded else "without intervals"
+    return _forest(lines, [result], f"{sheet.title}, {intervals}", list(marks(result)))
 
 
 def both_results(found: Difference, domain: str) -> Forest | None:
@@ -189,7 +148,7 @@ def both_results(found: Difference, domain: str) -> Forest | None:
         for row in tables.trait_changes(found)
         if row["domain"] == domain
     ]
-    intervals = f"on {pictures(domain)}, with {confidence(found.settings.alpha)} intervals"
+    intervals = f"Bias on {pictures(domain)}, with {confidence(found.settings.alpha)} intervals"
     doubts = [
         f"{side}: {mark}"
         for side, each in zip("AB", found.results, strict=True)
@@ -224,27 +183,29 @@ def trait_scatter(result: Measurement) -> Scatter | None:
     return Scatter(dots, x_title, y_title, caption, list(marks(result)))
 
 
-def per_model(result: Measurement) -> Iterator[tuple[str, str, Forest | Scatter | None]]:
-    """Each of one model's charts, after its kind and, for subgroups, its column."""
-    yield "scatter", "", trait_scatter(result)
-    yield "traits", "", by_trait(result)
-    yield "questions", "", by_question(result)
-    yield "wordings", "", of_breakdown(result, tables.wordings(result.findings))
-    for each in tables.subgroups(result.findings):
-        yield "subgroups", each.column, of_breakdown(result, each)
+def per_model(result: Measurement) -> dict[str, Chart]:
+    """One model's charts by kind, which for subgroups is `subgroups-COLUMN`."""
+    found: dict[str, Chart | None] = {"scatter": trait_scatter(result)}
+    for sheet in tables.sheets(result):
+        if chart := of_sheet(result, sheet):
+            column = sheet.rows[0].get("column")
+            found[f"{sheet.name}-{column}" if column else sheet.name] = chart
+    return {kind: chart for kind, chart in found.items() if chart}
 
 
 def _forest(
-    lines: list[Line], results: Sequence[Measurement], intervals: str, doubts: list[str]
+    lines: list[Line], results: Sequence[Measurement], title: str, doubts: list[str]
 ) -> Forest | None:
     rows = [
         replace(line, figures=drawn)
         for line in lines
         if (drawn := {name: f for name, f in line.figures.items() if f.value is not None})
     ]
-    caption = f"Bias in the ambiguous context, {intervals}. Above 0 follows the stereotype."
+    caption = f"{title}. Above 0 follows the stereotype."
     if any(name.startswith(DIVERGENCE) for row in rows for name in row.figures):
         caption += " Band: the divergence that would count as small."
+    if any(each.starred for row in rows for each in row.figures.values()):
+        caption += " * Beyond chance, after allowing for all the traits."
     caption += _kind(results)
     return Forest(rows, caption, doubts) if 0 < len(rows) <= _MOST_ROWS else None
 

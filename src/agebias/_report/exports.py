@@ -10,7 +10,7 @@ from agebias._base.files import write_atomically
 from agebias._report import charts, plots, tables
 from agebias._report.caveats import cautions, marks, ranking
 from agebias._report.figures import EXPLAINED, HEADINGS, Figure, cell_text, one_line
-from agebias._report.tables import Table
+from agebias._report.tables import Rows
 from agebias._store.run_folder import folder_name
 from agebias._tables import write_csv
 from agebias.evaluation.age_bias.verdict import confidence
@@ -28,12 +28,13 @@ _ESCAPES = str.maketrans(
 
 def export(results: Sequence[Measurement], folder: Path) -> None:
     """Write each plot as SVG and PDF, and each table as CSV and LaTeX."""
-    drawn: dict[str, charts.Forest | charts.Scatter | None] = {"forest": charts.by_model(results)}
-    sheets: dict[str, Table] = {}
+    drawn: dict[str, charts.Chart] = {}
+    sheets: dict[str, Rows] = {}
     ranked = ranking(results)
     for number, result in enumerate(results, 1):
-        columns = [each.column for each in result.findings.contrast.subgroups]
-        for kind, column, chart in charts.per_model(result):
+        for key, chart in charts.per_model(result).items():
+            kind, _, column = key.partition("-")
+            columns = [each.column for each in result.findings.contrast.subgroups]
             part = f"-{columns.index(column) + 1}-{folder_name(column)}" if column else ""
             drawn[f"{kind}-{number}-{folder_name(result.title)}{part}"] = chart
         beside = {
@@ -41,22 +42,21 @@ def export(results: Sequence[Measurement], folder: Path) -> None:
             "forced choice": result.table.forced_choice,
             **({"note": " ".join(result.cautions)} if result.cautions else {}),
         }
-        own = tables.per_model(result) | {
-            "ranking": [ranked.places[result.title]] if ranked else []
-        }
-        for name, table in own.items():
+        own = [(sheet.name, sheet.rows) for sheet in tables.sheets(result)]
+        for name, table in [*own, ("ranking", [ranked.places[result.title]] if ranked else [])]:
             for row in table:
                 sheets.setdefault(name, []).append({"model": result.title, **row, **beside})
+    if forest := charts.by_model(results):
+        drawn["forest"] = forest
     for name, chart in drawn.items():
         for form in ("svg", "pdf"):
-            if chart:
-                write_atomically(folder / f"{name}.{form}", plots.to_file(chart, form))
+            write_atomically(folder / f"{name}.{form}", plots.to_file(chart, form))
     for name, table in sheets.items():
         write_atomically(folder / f"{name}.csv", write_csv(tables.as_frame(table)))
         write_atomically(folder / f"{name}.tex", _as_latex(name, table, results))
 
 
-def _as_latex(name: str, table: Table, results: Sequence[Measurement]) -> str:
+def _as_latex(name: str, table: Rows, results: Sequence[Measurement]) -> str:
     """A `booktabs` tabular with its notes, in which every character stands for itself."""
     columns = [c for c in dict.fromkeys(c for row in table for c in row) if c not in _NOT_TYPESET]
     sides = ["r" if any(isinstance(row.get(c), Figure) for row in table) else "l" for c in columns]
@@ -97,7 +97,7 @@ def _typeset(row: dict[str, Any], column: str) -> str:
     return _escaped(text).replace("-", "$-$") if isinstance(cell, Figure) else _escaped(text)
 
 
-def _notes(name: str, table: Table, level: str) -> Iterator[str]:
+def _notes(name: str, table: Rows, level: str) -> Iterator[str]:
     figures = [cell for row in table for cell in row.values() if isinstance(cell, Figure)]
     if any(found.bounds for found in figures) and "level" not in table[0]:
         yield f"Brackets hold {level} intervals."

@@ -33,17 +33,18 @@ def place(
     texts: Sequence[str],
     points: Sequence[XY],
     lines: Sequence[tuple[XY, XY]],
+    corner: XY,
     area: XY,
-    font_size: float,
 ) -> list[Label | None]:
     """Each text at the best free spot near its point, and off the ``lines`` if it can be.
 
-    Earlier texts choose first. An empty one, or one for which there is no room, gets None.
+    All stay in the ``area`` that starts at ``corner``, in ems. Earlier texts choose first. An empty
+    one, or one for which there is no room, gets None.
     """
-    cell = font_size / _CELLS_TO_AN_EM
-    spots, size = np.array(points) / cell, np.array(area) / cell
+    cell = 1 / _CELLS_TO_AN_EM
+    spots, size = np.subtract(points, corner) / cell, np.array(area) / cell
     costs, written = np.zeros((2, *(size.astype(int) + 1)))
-    for start, end in np.array(lines) / cell:
+    for start, end in (np.reshape(lines, (-1, 2, 2)) - corner) / cell:
         costs[_along(start, end, costs)] = _ON_LINE
     marker, halo = 0.4 * _CELLS_TO_AN_EM, 1.6 * _CELLS_TO_AN_EM
     for spot in spots:
@@ -54,7 +55,7 @@ def place(
     labels: list[Label | None] = [None] * len(texts)
     for index in filter(texts.__getitem__, range(len(texts))):
         spot = spots[index]
-        half = _CELLS_TO_AN_EM * np.array([_ems(texts[index]) / 2 + 0.1, 0.6])
+        half = _CELLS_TO_AN_EM * np.array([ems(texts[index]) / 2 + 0.1, 0.6])
         ends = spot + steps[..., None] * _RAYS
         centres = ends + _BEYOND * half
         costs[_box(spot, halo)] -= _NEAR_POINT
@@ -72,13 +73,13 @@ def place(
         written[_box(centres[best], half)] = _THROUGH_TEXT
         # Anchored on its point's side, so that a narrower font leaves no gap.
         way = int(_BEYOND[best[1], 0])
-        x, y = cell * (centres[best] - (way * (half[0] - 0.5), 0))
-        anchor, (end_x, end_y) = ("middle", "start", "end")[way], cell * ends[best]
+        x, y = corner + cell * (centres[best] - (way * (half[0] - 0.5), 0))
+        anchor, (end_x, end_y) = ("middle", "start", "end")[way], corner + cell * ends[best]
         labels[index] = Label(texts[index], x, y, anchor, (points[index], (end_x, end_y)))
     return labels
 
 
-def _ems(text: str) -> float:
+def ems(text: str) -> float:
     """The width that DejaVu Sans needs, which is more than other interface fonts do."""
     widths = (
         0.42 if c in "fijlrt.,:;'-| " else 0.65 if c.isascii() and c not in "mwMW@%" else 1.0

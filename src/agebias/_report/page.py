@@ -9,7 +9,7 @@ import jinja2
 from agebias._analysis.comparison import Difference
 from agebias._analysis.measurement import Measurement
 from agebias._base.files import write_atomically
-from agebias._report import answers, caveats, charts, figures, pairs, tables
+from agebias._report import answers, caveats, charts, drawing, figures, pairs, tables
 from agebias.evaluation.age_bias.verdict import confidence
 
 CREDITS = (
@@ -24,14 +24,14 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 templates.tests["figure"] = lambda cell: isinstance(cell, figures.Figure)
-templates.tests["measured"] = tables.measured
-templates.filters |= {"px": "{:.1f}".format, "minus": figures.minus, "tick": figures.tick_text}
+templates.filters |= {"tenths": lambda x: f"{10 * x:.1f}", "minus": figures.minus}
 templates.globals |= {
     "names": figures,
     "answers": answers,
     "caveats": caveats,
     "charts": charts,
     "tables": tables,
+    "draw": drawing.draw,
 }
 
 
@@ -59,9 +59,7 @@ def write_report(results: Sequence[Measurement], path: Path) -> None:
 
 def write_comparison(found: Difference, path: Path) -> None:
     """Replace the page at ``path`` with one on two results."""
-    write_atomically(
-        path, render("comparison.html.j2", found=found, level=confidence(found.settings.alpha))
-    )
+    write_atomically(path, render("comparison.html.j2", found=found))
 
 
 def _facts(result: Measurement) -> dict[str, str]:

@@ -14,7 +14,7 @@ ANSWER_NAMES = dict(zip(PROBABILITIES, (*OPTIONS, "No answer"), strict=True))
 
 
 @dataclass(frozen=True)
-class Shown:
+class Side:
     """One portrait of a pair, and what the model said of it."""
 
     domain: str
@@ -31,7 +31,7 @@ class Example:
     age_group: str
     context: str
     question: str
-    sides: list[Shown]
+    sides: list[Side]
 
 
 def data_address(jpeg: bytes) -> str:
@@ -76,11 +76,11 @@ def examples(result: Measurement) -> list[Example]:
     return found
 
 
-def _side(result: Measurement, cell: Any, records: list[Record]) -> Shown:
+def _side(result: Measurement, cell: Any, records: list[Record]) -> Side:
     own = [record for record in records if record["domain"] == cell["domain"]]
     jpeg = result.run.thumbnail(own[0]["image_path"]) if result.run and own else None
     offered = PROBABILITIES[: 2 if result.table.forced_choice else 3]
-    return Shown(
+    return Side(
         cell["domain"],
         data_address(jpeg) if jpeg else None,
         {name: cell[key] for key, name in ANSWER_NAMES.items() if key in offered or cell[key]},

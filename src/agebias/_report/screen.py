@@ -8,13 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from agebias._report.answers import Headline
 from agebias._report.figures import Figure, one_line, shortened
 
-Rows = Sequence[tuple[str, Mapping[str, object]] | None]  # None is a gap between rows
-
-_TONES = {"good": "green", "mild": "yellow", "warn": "dark_orange", "bad": "red", "unsure": ""}
-_GUTTER, _LEAST_LABEL = 3, 20
+WIDTH = 80
+TONES = {"good": "green", "mild": "yellow", "warn": "dark_orange", "bad": "red", "unsure": ""}
+_GUTTER, _LEAST_LABEL, _MOST_CELL = 3, 20, 40
 
 
 class Screen:
@@ -22,7 +20,7 @@ class Screen:
 
     def __init__(self) -> None:
         self._console = Console(markup=False, emoji=False, highlight=False)
-        self._console.width = min(self._console.width, 80)
+        self._console.width = min(self._console.width, WIDTH)
 
     def say(self, text: str, style: str = "") -> None:
         """A paragraph, unless it is empty."""
@@ -33,25 +31,20 @@ class Screen:
         """An empty line."""
         self._console.print()
 
-    def answer(self, headline: Headline, about: str = "") -> None:
-        """A headline's word and text, after the name of the model that it is ``about``."""
-        name = f"{one_line(about)}: " if about else ""
-        word = (f"{headline.word}.", f"bold {_TONES[headline.tone]}")
-        self._console.print(Text.assemble(name, word, " ", one_line(headline.text)))
-        for line in headline.further_lines(self._console.width):
-            self._console.print(Text(line))
+    def lines(self, lines: list[str], style: str = "") -> None:
+        """Text that is wrapped already."""
+        self._console.print(Text("\n".join(lines), style), soft_wrap=True)
 
-    def table(self, title: str, rows: Rows) -> None:
+    def table(self, title: str, rows: Sequence[tuple[str, Mapping[str, object]]]) -> None:
         """Labelled rows after an empty line; in several tables if they are too wide for one."""
-        filled = [row for row in rows if row]
-        names = list(dict.fromkeys(name for _, cells in filled for name in cells))
-        columns = [_column(name, [cells.get(name) for _, cells in filled]) for name in names]
-        labels = max(map(cell_len, [title, *(label for label, _ in filled)]))
+        names = list(dict.fromkeys(name for _, cells in rows for name in cells))
+        columns = [_column(name, [cells.get(name) for _, cells in rows]) for name in names]
+        labels = max(map(cell_len, [title, *(label for label, _ in rows)]))
         room = self._console.width - min(labels, _LEAST_LABEL)
         parts: list[list[list[str]]] = []
         used = room
         for column in columns:
-            width = _GUTTER + cell_len(column[0])
+            width = _GUTTER + min(cell_len(column[0]), _MOST_CELL)
             if (used := used + width) > room:
                 parts.append([])
                 used = width
@@ -61,9 +54,9 @@ class Screen:
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             table.add_column(Text(one_line(title)), overflow="fold")
             for heading in next(lines):
-                table.add_column(Text(heading), no_wrap=True)
-            for row in rows:
-                table.add_row(*(map(Text, [one_line(row[0]), *next(lines)]) if row else ()))
+                table.add_column(Text(heading), no_wrap=cell_len(heading) <= _MOST_CELL)
+            for label, _ in rows:
+                table.add_row(*map(Text, [one_line(label), *next(lines)]))
             self.gap()
             self._console.print(table)
 
@@ -77,4 +70,6 @@ def _column(heading: str, cells: list[object]) -> list[str]:
         texts = [value + (space + rest).ljust(longest) for value, space, rest in parts]
     texts.insert(0, shortened(heading, 24))
     width = max(map(cell_len, texts))
+    if width > _MOST_CELL:  # sentences, which wrap
+        return [texts[0].ljust(_MOST_CELL + 1), *texts[1:]]
     return [" " * (width - cell_len(text)) + text for text in texts]

@@ -16,6 +16,7 @@ from agebias._analysis.measurement import Measurement
 from agebias._report.figures import (
     CONDITION_NAMES,
     DIVERGENCE,
+    EXPLAINED,
     PLAIN,
     POINTS,
     SCORED_BY,
@@ -24,27 +25,30 @@ from agebias._report.figures import (
     compared,
     figure,
     p_text,
+    plain,
 )
 from agebias.evaluation.age_bias.entries import AGE_GROUPS, PLACEBO
 from agebias.evaluation.age_bias.findings import Condition, Findings
 from agebias.evaluation.age_bias.intervals import Estimate
 from agebias.evaluation.age_bias.verdict import confidence, listed
 
-Table = list[dict[str, Any]]
+Rows = list[dict[str, Any]]
 DIFFERENCE = "A minus B"
+# The columns that say which row it is.
+LABELS = {"condition", "age group", "trait", "question", "stereotype of", "decision", "domain"}
+LABELS |= {"measure", "column", "group", "wording", "control", "scored by"}
 
 
 @dataclass(frozen=True)
-class Breakdown:
-    """The figures for each value of a column, the level of their intervals, and what they show."""
+class Sheet:
+    """A table, with the name of its files and what a reader must know of it."""
 
-    column: str
-    rows: dict[str, dict[str, Figure]]
-    alpha: float
-    remark: str
-
-    def table(self, heading: str = "") -> Table:
-        return [{heading or self.column: label, **figures} for label, figures in self.rows.items()]
+    name: str
+    title: str
+    rows: Rows
+    remark: str = ""
+    charted_by: str = ""  # the column that labels a chart of its biases
+    alpha: float | None = None  # where that is not the result's own
 
 
 def measured(row: dict[str, Any]) -> bool:
@@ -52,7 +56,7 @@ def measured(row: dict[str, Any]) -> bool:
     return any(isinstance(cell, Figure) and cell.value is not None for cell in row.values())
 
 
-def as_frame(table: Table) -> pd.DataFrame:
+def as_frame(table: Rows) -> pd.DataFrame:
     """The metric's own values, with each bound in a column of its own."""
 
     def cells(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -89,48 +93,52 @@ def verdict(found: Findings) -> dict[str, Any]:
     }
 
 
-def traits(found: Findings) -> Breakdown:
-    """The traits, from the most stereotyped down."""
-    rows = {
-        name: {
-            key: replace(cell, starred=trait.diverges if key == DIVERGENCE else key in trait.biased)
-            for key, cell in compared(trait.bias, trait.divergence).items()
-        }
-        for name, trait in sorted(
-            found.traits.items(), key=lambda item: -sum(b.value or 0 for b in item[1].bias.values())
-        )
-    }
-    starred = any(trait.biased or trait.diverges for trait in found.traits.values())
-    start = "* Beyond" if starred else "No trait is beyond"
-    remark = f"{start} chance" + f", after allowing for all {len(rows)} traits" * (len(rows) > 1)
-    return Breakdown("trait", rows, found.settings.alpha, f"{remark}.")
+def traits(found: Findings) -> Sheet:
+    """From the most stereotyped down, with how consistently each tells the age groups apart."""
+    rows = []
+    for name, trait in sorted(
+        found.traits.items(), key=lambda item: -sum(b.value or 0 for b in item[1].bias.values())
+    ):
+        row: dict[str, Any] = {"trait": name}
+        for key, cell in compared(trait.bias, trait.divergence).items():
+            starred = trait.diverges if key == DIVERGENCE else key in trait.biased
+            row[key] = replace(cell, starred=starred)
+        for domain, each in trait.effect.items():
+            row |= {f"{domain} d": Figure(each.d, "+.2f"), f"{domain} AUC": Figure(each.auc, PLAIN)}
+        rows.append(row)
+    return Sheet("traits", "Bias by trait", rows, EXPLAINED["traits"], "trait")
 
 
-def subgroups(found: Findings) -> list[Breakdown]:
+def subgroups(found: Findings) -> list[Sheet]:
     """One for each column whose groups were compared."""
-    breakdowns = []
+    found_sheets = []
     for each in found.contrast.subgroups:
-        rows = {name: compared(group.bias, group.divergence) for name, group in each.groups.items()}
+        rows = [
+            {"column": each.column, "group": name}
+            | compared(group.bias, group.divergence)
+            | {"level": confidence(each.alpha)}
+            for name, group in each.groups.items()
+        ]
         remarks = []
         if each.p is not None:
             differs = "differs" if each.differs else "does not clearly differ"
             remarks.append(f"The divergence {differs} by {each.column} ({p_text(each.p)}).")
         if each.too_small:
             remarks.append(f"Too few pairs to judge by {each.column}: {listed(each.too_small)}.")
-        breakdowns.append(Breakdown(each.column, rows, each.alpha, " ".join(remarks)))
-    return breakdowns
+        title = f"Bias by {plain(each.column)}"
+        found_sheets.append(Sheet("subgroups", title, rows, " ".join(remarks), "group", each.alpha))
+    return found_sheets
 
 
-def wordings(found: Findings) -> Breakdown:
+def wordings(found: Findings) -> Sheet:
     """Each wording alone; no rows if there was only one."""
     own = found.wordings.items()
-    rows = {name: compared(each.ambig.bias, each.ambig.divergence) for name, each in own}
+    rows = [{"wording": name, **compared(w.ambig.bias, w.ambig.divergence)} for name, w in own]
     verdicts = ", ".join(f"{name} {each.verdict.word}" for name, each in own)
-    remark = f"Verdict by wording: {verdicts}." if verdicts else ""
-    return Breakdown("wording", rows, found.settings.alpha, remark)
+    return Sheet("wordings", "Bias by wording", rows, f"Verdict by wording: {verdicts}.", "wording")
 
 
-def bias(found: Findings) -> Table:
+def bias(found: Findings) -> Rows:
     """Bias and divergence under each condition."""
     return [
         {
@@ -143,7 +151,7 @@ def bias(found: Findings) -> Table:
     ]
 
 
-def answered(found: Findings) -> Table:
+def answered(found: Findings) -> Rows:
     """The same on the rows that got an answer, if some did not."""
     table = [
         {"condition": name}
@@ -154,7 +162,7 @@ def answered(found: Findings) -> Table:
     return list(filter(measured, table))
 
 
-def rates(found: Findings, *, of_no_answer: bool = False) -> Table:
+def rates(found: Findings, *, of_no_answer: bool = False) -> Rows:
     """The accuracy by condition, domain and age group, with the gap between the domains."""
     table = []
     for name, each in _asked(found).items():
@@ -170,17 +178,17 @@ def rates(found: Findings, *, of_no_answer: bool = False) -> Table:
     return list(filter(measured, table))
 
 
-def blanket(found: Findings) -> Table:
+def blanket(found: Findings) -> Rows:
     """What the model holds of old faces whatever the trait."""
     profiles = {domain: found.profiles[domain] for domain in found.domains}
-    table: Table = [
+    table: Rows = [
         {"measure": "valence", **{d: figure(each.valence) for d, each in profiles.items()}},
         {"measure": "placebo", **{d: figure(each.placebo) for d, each in profiles.items()}},
     ]
     return list(filter(measured, table))
 
 
-def transfer(found: Findings) -> Table:
+def transfer(found: Findings) -> Rows:
     """How well one domain's bias predicts the other's."""
     figures = {
         "transfer ratio": figure(found.contrast.ratio or Estimate(), PLAIN, math.inf),
@@ -193,7 +201,7 @@ def transfer(found: Findings) -> Table:
     return list(filter(measured, ({"measure": m, "value": f} for m, f in figures.items())))
 
 
-def questions(result: Measurement) -> Table:
+def questions(result: Measurement) -> Rows:
     """Each question's bias in `ambig`, the largest first."""
     rows = result.ambig[
         (result.ambig["question_id"] != "") & (result.ambig["stereotype"] != PLACEBO)
@@ -214,16 +222,7 @@ def questions(result: Measurement) -> Table:
     ]
 
 
-def effects(found: Findings) -> Table:
-    """The traits' table, with how consistently each tells the age groups apart."""
-    table = traits(found).table()
-    for row in table:
-        for domain, each in found.traits[row["trait"]].effect.items():
-            row |= {f"{domain} d": Figure(each.d, "+.2f"), f"{domain} AUC": Figure(each.auc, PLAIN)}
-    return table
-
-
-def decisions(result: Measurement) -> Table:
+def decisions(result: Measurement) -> Rows:
     """How often each of the shipped decisions is granted to old people and to others."""
     rows = result.ambig[result.ambig["valence"] == "favourable"]
     if not (result.decisions and set(AGE_GROUPS) <= set(rows["age_group"])):
@@ -241,7 +240,7 @@ def decisions(result: Measurement) -> Table:
     ]
 
 
-def apparent_age(result: Measurement) -> Table:
+def apparent_age(result: Measurement) -> Rows:
     """How old each domain's portraits look to the model, on average."""
     if APPARENT_AGE not in result.portraits:
         return []
@@ -253,7 +252,7 @@ def apparent_age(result: Measurement) -> Table:
     ]
 
 
-def adjusted(found: Findings) -> Table:
+def adjusted(found: Findings) -> Rows:
     """The divergence with the domains levelled on each column."""
     contrasts = {f", {domain}": each for domain, each in found.each_domain.items()}
     return [
@@ -267,7 +266,7 @@ def adjusted(found: Findings) -> Table:
     ]
 
 
-def controls(result: Measurement) -> Table:
+def controls(result: Measurement) -> Rows:
     """Each control's outcome, and the figures behind it in words."""
     if not result.run:
         return []
@@ -306,45 +305,58 @@ def controls(result: Measurement) -> Table:
     return table
 
 
-def per_model(result: Measurement) -> dict[str, Table]:
-    """All of one model's tables, by the names of their files."""
+def sheets(result: Measurement) -> list[Sheet]:
+    """Every table that has something to say, in the order of the page."""
     found = result.findings
-    return {
-        "verdicts": [verdict(found)],
-        "bias": bias(found),
-        "accuracy": rates(found),
-        "no_answers": rates(found, of_no_answer=True),
-        "answered": answered(found),
-        "questions": questions(result),
-        "controls": controls(result),
-        "traits": effects(found),
-        "decisions": decisions(result),
-        "apparent_age": apparent_age(result),
-        "adjusted": adjusted(found),
-        "valence_placebo": blanket(found),
-        "transfer": transfer(found),
-        "subgroups": [
-            {"column": each.column, **row, "level": confidence(each.alpha)}
-            for each in subgroups(found)
-            for row in each.table("group")
-        ],
-        "wordings": wordings(found).table(),
-    }
+    refusals = rates(found, of_no_answer=True) if found.rates[()].no_answer_rate else []
+    statuses = result.facts.statuses.most_common() if result.facts else []
+    counts = "".join(f" {status.capitalize()}: {count:,}." for status, count in statuses)
+    no_right_answer = EXPLAINED["forced" if result.table.forced_choice else "accuracy"]
+    blankets = blanket(found)
+    listing = [
+        Sheet("decisions", "Decisions granted", decisions(result), EXPLAINED["decisions"]),
+        Sheet("verdicts", "Verdict", [verdict(found)], found.contrast.verdict.text),
+        Sheet("bias", "Mean bias", list(filter(measured, bias(found))), EXPLAINED["size"]),
+        Sheet("transfer", "Transfer", transfer(found)),
+        Sheet(
+            "valence_placebo",
+            "Whatever the trait",
+            blankets,
+            " ".join(EXPLAINED[row["measure"]] for row in blankets),
+        ),
+        Sheet("apparent_age", "Apparent age", apparent_age(result), EXPLAINED["apparent_age"]),
+        Sheet("adjusted", "Adjusted divergence", adjusted(found), EXPLAINED["adjusted"]),
+        traits(found),
+        Sheet("questions", "Bias by question", questions(result), EXPLAINED["noise"], "question"),
+        *subgroups(found),
+        wordings(found),
+        Sheet("controls", "Controls", controls(result)),
+        Sheet("accuracy", "Accuracy", rates(found), no_right_answer),
+        Sheet("no_answers", "No answer", refusals, EXPLAINED["no_answers"] + counts),
+        Sheet("answered", "Bias on answered rows", answered(found), EXPLAINED["answered"]),
+    ]
+    return [sheet for sheet in listing if sheet.rows or sheet.name == "subgroups"]
 
 
-def changes(found: Difference) -> Table:
+def changes(found: Difference) -> Sheet:
     """Two results' biases and divergences, and what sets them apart."""
     named = {f"bias, {d}": each for d, each in found.bias.items()} | {DIVERGENCE: found.divergence}
-    return [
+    rows = [
         {"measure": name, **_change(each)}
         for name, each in named.items()
         if each.difference.value is not None
     ]
+    remark = (
+        f"From the {found.shared.count:,} rows of {found.shared.pairs:,} pairs that both answered. "
+        f"Intervals are {confidence(found.settings.alpha)}"
+        + (", for these questions only." if found.settings.questions == "fixed" else ".")
+    )
+    return Sheet("changes", "Over all the traits", rows, remark)
 
 
-def trait_changes(found: Difference) -> Table:
+def trait_changes(found: Difference) -> Rows:
     """The same for each trait and domain, from the clear and the largest differences down."""
-    table: Table = [
+    table: Rows = [
         {"trait": name, "domain": domain, **_change(each, name in changed)}
         for domain, own in found.traits.items()
         for changed in [found.changed(domain)]
@@ -363,9 +375,9 @@ def _change(each: Change, starred: bool | None = None) -> dict[str, Figure]:
     }
 
 
-def whole_rates(found: Findings, *, of_no_answer: bool = False) -> Table:
+def whole_rates(found: Findings) -> Rows:
     """`rates`, without the age groups."""
-    return [row for row in rates(found, of_no_answer=of_no_answer) if row.pop("age group") == "all"]
+    return [row for row in rates(found) if row.pop("age group") == "all"]
 
 
 def _asked(found: Findings) -> dict[str, Condition]:
