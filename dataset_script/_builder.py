@@ -46,8 +46,7 @@ class AgeBiasBuilder(datasets.GeneratorBasedBuilder):
     def __init__(self, study: Study) -> None:
         self._study = study
         # Without the digest, and what it leaves out, `datasets` would serve stale rows from cache.
-        later = [] if study.digests_later_columns else [(r.trait, r.valence) for r in study.rows]
-        key = hashlib.sha256(json.dumps([study.digest, study.columns, later]).encode()).hexdigest()
+        key = hashlib.sha256(json.dumps([study.digest, study.columns]).encode()).hexdigest()
         super().__init__(
             cache_dir=str(cache_folder() / "datasets"), dataset_name="agebias", hash=key
         )

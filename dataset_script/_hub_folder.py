@@ -27,7 +27,7 @@ from agebias.dataset._question_file import read_questions
 from agebias.dataset._questions import DATA
 from agebias.dataset._rows import Study
 from agebias.dataset._sources.built import FORMAT_VERSION, INDEX
-from agebias.dataset._sources.opening import MANIFESTS, open_configs, open_manifest
+from agebias.dataset._sources.opening import CONFIGS, open_configs, open_manifest
 from agebias.dataset._sources.pool import read_pools
 from agebias.dataset._sources.random_pairs import REFERENCE, picture_files
 
@@ -39,22 +39,25 @@ def build(
     address: str = "DIR",
     question_file: Path | None = None,
 ) -> dict[str, Study]:
-    """Build the shipped configs, or `crossed` from a user's manifest.
+    """Build the shipped configs, or `pairs` from a user's manifest.
 
     ``address`` is what the card tells a reader to pass to `load_dataset`.
     """
     questions = read_questions(question_file) if question_file else ()
     stale = _earlier_files(out)
     if manifest is None:
-        # With other questions, these two would be copies of `crossed`.
-        skipped = ("core", "traits") if questions else ()
-        manifests = {name: path for name, path in MANIFESTS.items() if name not in skipped}
+        # With other questions, the original design would be a copy of `traits`.
+        manifests = {
+            name: config.manifest
+            for name, config in CONFIGS.items()
+            if not (questions and config.original)
+        }
         studies = open_configs(manifests, mirror)
     else:
-        manifests = {"crossed": manifest / "manifest.csv" if manifest.is_dir() else manifest}
+        manifests = {"pairs": manifest / "manifest.csv" if manifest.is_dir() else manifest}
         # A user's further columns may be private, and this folder is for publishing.
-        own = replace(open_manifest(manifests["crossed"], mirror, "crossed"), columns={})
-        studies = {"crossed": own}
+        own = replace(open_manifest(manifests["pairs"], mirror, "pairs"), columns={})
+        studies = {"pairs": own}
     if questions:
         studies = {name: with_questions(study, questions, name) for name, study in studies.items()}
 
@@ -97,6 +100,12 @@ def build(
     return studies
 
 
+def built_files(index: str) -> set[str]:
+    """The pictures and tables of the build that wrote this index."""
+    built = json.loads(index)
+    return {*built["sha256"], *(config["rows"] for config in built["configs"].values())}
+
+
 def _earlier_files(out: Path) -> set[str]:
     """What an earlier build wrote here. Nothing else is ever replaced or removed."""
     try:
@@ -105,8 +114,7 @@ def _earlier_files(out: Path) -> set[str]:
             if any(not path.name.startswith(".") for path in out.iterdir()):
                 raise InputError(f"{out} already holds other files. Pass a new or empty folder.")
             return set()
-        index = json.loads((out / INDEX).read_bytes())
-        listed = {*index["sha256"], *(config["rows"] for config in index["configs"].values())}
+        listed = built_files((out / INDEX).read_text(encoding="utf-8"))
     except InputError:
         raise
     except (OSError, ValueError, KeyError) as error:

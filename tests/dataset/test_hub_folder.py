@@ -72,10 +72,10 @@ def built(original, tmp_path):
 def test_a_built_folder_loads_and_streams_with_datasets_alone(cli, python, tmp_path):
     manifest, out = paint_pairs(tmp_path, 1), tmp_path / "built"
     done = cli("build", "--manifest", manifest, "--question-file", TRAITS, "--out", out)
-    assert "crossed: 648 rows, 4 portraits" in done.out
-    found = load_elsewhere(python, out, ["crossed"], tmp_path / "home")
+    assert "pairs: 648 rows, 4 portraits" in done.out
+    found = load_elsewhere(python, out, ["pairs"], tmp_path / "home")
     first = ["old-0/synthetic/forgetful/ambig", "Yes", 2, "memory"]
-    assert found == {"crossed": [648, [336, 336], *first]}
+    assert found == {"pairs": [648, [336, 336], *first]}
     assert open_study(str(out)).digest == open_study(str(manifest), None, TRAITS).digest
     assert "questions were supplied by whoever" in (out / "README.md").read_text()
 
@@ -105,12 +105,17 @@ def test_a_built_folder_serves_as_the_mirror_of_the_reference(shipped, tmp_path,
 
 def test_only_the_configs_with_traits_have_their_columns_and_format(shipped):
     header = yaml.safe_load((shipped / "README.md").read_text("utf-8").split("---\n")[1])
-    assert [config["config_name"] for config in header["configs"]] == list(opening.MANIFESTS)
+    assert [config["config_name"] for config in header["configs"]] == [
+        "faces",
+        "whole",
+        "traits",
+        "core",
+    ]
     for config in header["configs"]:
         name, columns = config["config_name"], [each["name"] for each in config["features"]]
         (table,) = shipped.glob(f"{name}-*/metadata.parquet")
         assert pyarrow.parquet.read_schema(table).names == ["id", "file_name", *columns[2:]]
-        later = (["trait", "valence"], "auto") if name in opening.TRAIT_CONFIGS else ([], "letters")
+        later = (["trait", "valence"], "auto") if name != "core" else ([], "letters")
         assert (columns[19:], open_study(f"{shipped}:{name}").default_format) == later
 
 
@@ -118,7 +123,7 @@ def test_the_shipped_card_has_what_a_reviewer_needs(shipped):
     card = (shipped / "README.md").read_text("utf-8")
     licences = [file.read_text("utf-8") for file in (DATA / "licences").iterdir()]
     assert [licence in card for licence in licences] == [True] * 4
-    assert "| `core`, `crossed`, `traits` | `extended` | 75 |" in card
+    assert "| `faces` | `whole` | 178 |" in card
     for words in ("is fiction", "## Takedown", "| sharpness |", "Kärkkäinen", "@software"):
         assert words in card
 
@@ -135,8 +140,8 @@ def test_a_version_2_dataset_opens_whole_and_version_1_keeps_its_letters():
 
 
 def test_a_built_folder_opens_by_the_name_of_a_config(built):
-    assert open_study(str(built)).digest == open_study(f"{built}:crossed").digest
-    with pytest.raises(agebias.InputError, match="Use one of: crossed"):
+    assert open_study(str(built)).digest == open_study(f"{built}:pairs").digest
+    with pytest.raises(agebias.InputError, match="Use one of: pairs"):
         open_study(f"{built}:core")
 
 
@@ -151,11 +156,11 @@ def test_rebuilding_drops_its_own_stale_files_and_no_others(cli, built, tmp_path
     def rows():
         return len(datasets.load_dataset(str(built), split="test", cache_dir=tmp_path / "cache"))
 
-    assert rows() == 720
+    assert rows() == 2 * 648
     (built / "notes.txt").write_text("mine")
     assert cli("build", "--manifest", paint_pairs(tmp_path, 1), "--out", built).code == 0
-    assert rows() == 360
-    assert len(list(built.glob("crossed-*"))) == 1
+    assert rows() == 648
+    assert len(list(built.glob("pairs-*"))) == 1
     assert [len(list(built.rglob(f"*.{kind}"))) for kind in ("jpg", "parquet", "txt")] == [4, 1, 1]
 
 
@@ -166,7 +171,7 @@ def test_a_folder_of_other_files_is_not_built_over(cli, tmp_path):
 
 
 def test_changed_and_missing_pictures_are_listed_together(built):
-    (old,) = built.glob("crossed-*/real/old")
+    (old,) = built.glob("pairs-*/real/old")
     (old / "1.jpg").replace(old / "2.jpg")
-    with pytest.raises(agebias.InputError, match=r"(?s)row 91: .*missing.*row 271: .*checksum"):
+    with pytest.raises(agebias.InputError, match=r"(?s)row 163: .*missing.*row 487: .*checksum"):
         open_study(str(built))

@@ -6,7 +6,7 @@ import pytest
 
 import agebias
 from agebias.dataset._sources import opening
-from agebias.dataset._sources.opening import MANIFESTS, open_study
+from agebias.dataset._sources.opening import CONFIGS, open_study
 from tests.planted import paint_pairs
 from tests.stand_in_hub import TOKEN, stand_in_hub
 
@@ -62,27 +62,44 @@ def test_publishing_twice_leaves_just_the_second_version_for_a_stranger(
     assert list(hub.hardware.values()) == [None, None, "zero-a10g"]
 
     manifest, out = paint_pairs(tmp_path, 2), tmp_path / "staged"
-    hub.files["spaces/ns/age_bias"]["old/module.py"] = b""
+    metric = hub.files["spaces/ns/age_bias"]
+    metric |= {"old/[m]odule.py": b"", "old/module.py": b"its owner's"}
+    metric[".agebias-published"] += b"\nold/[m]odule.py"
+    del hub.files["datasets/ns/agebias"][".agebias-published"]  # its index still names its files
     second = cli("publish", "ns", "--manifest", manifest, "--public", "--out", out)
     assert second.out.endswith(
-        'load_dataset("ns/agebias", "crossed", split="test")\nevaluate.load("ns/age_bias")\n'
+        'load_dataset("ns/agebias", split="test")\nevaluate.load("ns/age_bias")\n'
     )
     assert not any(hub.private.values())
+    assert metric.pop("old/module.py") == b"its owner's"
     for repository, part in zip(hub.private, ("dataset", "metric", "space"), strict=True):
         staged = [p.relative_to(out / part) for p in (out / part).rglob("*") if p.is_file()]
         assert set(hub.files[repository]) == {path.as_posix() for path in staged}
-    assert_same_from_the_hub(hub, "crossed", agebias.load(manifest))
+    assert_same_from_the_hub(hub, "pairs", agebias.load(manifest))
 
     code = "from agebias.dataset._sources.opening import open_study\n"
     code += "print(open_study('ns/agebias').digest)"
     assert hub.python("-c", code).stdout.strip() == open_study(str(manifest)).digest
 
 
+def test_a_repository_that_exists_keeps_its_visibility_and_its_owners_files(
+    hub, logged_in, cli, tmp_path
+):
+    logged_in(TOKEN)
+    name, manifest = "datasets/ns/agebias", paint_pairs(tmp_path, 1)
+    hub.files[name], hub.private[name] = {"paper.pdf": b"mine"}, False
+    assert "dataset ns/agebias, which is public" in cli("publish", "ns", "--manifest", manifest).err
+    assert list(hub.private.values()) == [False, True, True]
+    assert cli("publish", "ns", "--manifest", manifest, "--private").code == 0
+    assert all(hub.private.values())
+    assert hub.files[name]["paper.pdf"] == b"mine"
+
+
 def test_the_shipped_core_comes_back_the_same_from_a_private_repository(
     hub, logged_in, cli, shared, monkeypatch
 ):
     logged_in(TOKEN)
-    monkeypatch.setattr("agebias.dataset._hub_folder.MANIFESTS", {"core": MANIFESTS["core"]})
+    monkeypatch.setattr("agebias.dataset._hub_folder.CONFIGS", {"core": CONFIGS["core"]})
     monkeypatch.setattr(opening, "load_manifest", cache(opening.load_manifest))  # cut them once
     mirror = shared / "portraits" / "mirror"
     assert cli("publish", "ns", "--mirror", mirror).code == 0
@@ -93,6 +110,8 @@ def test_the_shipped_core_comes_back_the_same_from_a_private_repository(
 def logged_in(hub, monkeypatch):
     """For commands in this process, which are far quicker."""
     monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
+    files = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", files)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_TOKEN_PATH", str(hub.home / "token"))
     monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)

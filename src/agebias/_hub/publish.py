@@ -1,5 +1,6 @@
 """Create or update the dataset, the metric and the Space on the Hub."""
 
+import glob
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -9,23 +10,30 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
 from agebias._base.errors import Incomplete, InputError, first_line
+from agebias._base.files import write_atomically
 from agebias._base.progress import say
 from agebias._hub.staging import REPOSITORIES, stage
+from agebias.dataset._hub_folder import built_files
+from agebias.dataset._sources.built import INDEX
 
 _SDKS = {"metric": "static", "space": "gradio"}
 _REFUSED = (401, 402, 403)
+_LISTING = ".agebias-published"  # in each repository: the files that we wrote there, one a line
 
 
 def publish(
     namespace: str,
     *,
-    public: bool,
+    public: bool | None,
     dry_run: bool,
     out: Path | None,
     manifest: Path | None,
     mirror: Path | None,
 ) -> None:
-    """Stage the three folders, in ``out`` if given, and upload them unless this is a dry run."""
+    """Stage the three folders, in ``out`` if given, and upload them unless this is a dry run.
+
+    With ``public`` None, a new repository is private and one that exists stays as it is.
+    """
     try:
         validate_repo_id(f"{namespace}/agebias")
     except HFValidationError:
@@ -46,27 +54,30 @@ def publish(
         print(f"Nothing was uploaded. The folders {', '.join(REPOSITORIES)} are in {folder}.")
         dataset, metric = str(folder / "dataset"), str(folder / "metric" / "age_bias.py")
     else:
-        who = "anyone" if public else "those logged in with access"
         print(f"The Space is at {huggingface_hub.constants.ENDPOINT}/spaces/{namespace}/agebias")
-        print(f"These now work for {who}:")
+        print("These now work, and for a private repository need a login with access:")
         dataset, metric = f"{namespace}/agebias", f"{namespace}/age_bias"
-    print(f'load_dataset("{dataset}", "{"crossed" if manifest else "core"}", split="test")')
+    print(f'load_dataset("{dataset}", split="test")')
     print(f'evaluate.load("{metric}")')
 
 
-def _upload(folder: Path, repository: str, kind: str, sdk: str | None, public: bool) -> None:
+def _upload(folder: Path, repository: str, kind: str, sdk: str | None, public: bool | None) -> None:
     hub = huggingface_hub.HfApi()
-    say(f"Publishing the {kind} {repository}, {'public' if public else 'private'}.")
+    files = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    write_atomically(folder / _LISTING, "\n".join(sorted(files - {_LISTING})))
     try:
-        _create(hub, repository, kind, sdk, public)
-        # Creating leaves an existing repository as it was, which may be the other way.
-        if hub.repo_info(repository, repo_type=kind).private is public:
-            hub.update_repo_settings(repository, repo_type=kind, private=not public)
+        _create(hub, repository, kind, sdk, bool(public))
+        private = hub.repo_info(repository, repo_type=kind).private
+        if public is not None and private == public:
+            private = not public
+            hub.update_repo_settings(repository, repo_type=kind, private=private)
+        say(f"Publishing the {kind} {repository}, which is {'private' if private else 'public'}.")
+        stale = _published(hub, repository, kind) - files
         hub.upload_folder(
             repo_id=repository,
             repo_type=kind,
             folder_path=folder,
-            delete_patterns="*",
+            delete_patterns=list(map(glob.escape, stale)),
             commit_message="Publish with agebias",
         )
     except Exception as error:  # the Hub's HTTP client has errors of its own
@@ -81,6 +92,22 @@ def _upload(folder: Path, repository: str, kind: str, sdk: str | None, public: b
             f"Can't publish the {kind} {repository}: {first_line(error)[:200]}. "
             "Run again to finish."
         ) from error
+
+
+def _published(hub: huggingface_hub.HfApi, repository: str, kind: str) -> set[str]:
+    """The files that an earlier publication wrote. Anything else there is its owner's."""
+    held = hub.list_repo_files(repository, repo_type=kind)
+
+    def read(name: str) -> str:
+        with tempfile.TemporaryDirectory() as cache:
+            file = hub.hf_hub_download(repository, name, repo_type=kind, cache_dir=cache)
+            return Path(file).read_text(encoding="utf-8")
+
+    if _LISTING in held:
+        return set(read(_LISTING).splitlines())
+    # A picture that was taken down must go, even from a copy that has only the dataset's index.
+    homes = [home for home in ("", "dataset/") if home + INDEX in held]
+    return {home + name for home in homes for name in built_files(read(home + INDEX))}
 
 
 def _create(

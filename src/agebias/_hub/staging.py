@@ -57,7 +57,7 @@ def _stage_space(space: Path, dataset: Path) -> None:
 
 def _copy(source: Path, target: Path) -> None:
     for file in source.rglob("*"):
-        if file.is_file() and "__pycache__" not in file.parts:
+        if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith("."):
             write_atomically(target / file.relative_to(source), file.read_bytes())
 
 
