@@ -6,11 +6,12 @@ from pathlib import Path
 import yaml
 
 from agebias._base.errors import InputError
-from agebias._base.text import read_text
+from agebias._base.yaml_file import Misplaced, compose, line_of, mapping, text_of
 from agebias._tables import read_table
 from agebias._tables.spelling import header_name
 from agebias.dataset._faults import Faults
-from agebias.dataset._questions import DATA, PLACEBO, Question
+from agebias.dataset._questions import DATA, Question
+from agebias.evaluation.age_bias.entries import PLACEBO
 
 NEEDED = ("id", "stereotype", "question", "scene")
 OPTIONAL = ("neg", "non_neg", "trait", "valence", "caption")
@@ -55,49 +56,15 @@ def _table_entries(path: Path) -> Iterator[tuple[int, Entry]]:
 
 
 def _yaml_entries(path: Path, faults: Faults) -> Iterator[tuple[int, Entry]]:
-    """Read nodes, not values: they know their lines, and leave `no` and `007` as text."""
-    text = read_text(path)
-    try:
-        root = yaml.compose(text, yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = (error.problem_mark or error.context_mark).line + 1  # type: ignore[union-attr]
-        raise InputError(
-            f"{path}, line {line}: {error.problem}. Check the indentation, and put text that "
-            "holds a colon or starts with a symbol in quotes."
-        ) from error
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        raise InputError(f"{path}, line {line}: a control character. Remove it.") from error
+    root = compose(path)
     if not isinstance(root, yaml.SequenceNode) or not root.value:
-        raise InputError(f"{path}, line {_line(root) if root else 1}: no questions. {_FORM}")
+        raise InputError(f"{path}, line {line_of(root)}: no questions. {_FORM}")
     for node in root.value:
-        if isinstance(node, yaml.MappingNode):
-            yield _line(node), _yaml_entry(node, faults)
-        else:
-            faults.add(_line(node), f"this is no question. {_FORM}")
-
-
-def _yaml_entry(node: yaml.MappingNode, faults: Faults) -> Entry:
-    entry: Entry = {}
-    merged: Entry = {}
-    for key, value in node.value:
-        name, line = str(key.value), _line(key)
-        if name == "<<" and isinstance(value, yaml.MappingNode) and value is not node:
-            merged = _yaml_entry(value, faults)
-        elif name not in (*NEEDED, *OPTIONAL):
-            faults.add(line, f"unknown key {name[:40]!r}. Use {', '.join(NEEDED + OPTIONAL)}.")
-        elif name in entry:
-            faults.add(line, f"a second {name}. Remove one, or start a new entry with '- '.")
-        elif not isinstance(value, yaml.ScalarNode):
-            faults.add(line, f"{name} is not plain text. Put it in quotes.")
-            entry[name] = (line, "")
-        else:
-            entry[name] = (line, "" if value.tag.endswith(":null") else value.value.strip())
-    return merged | entry
-
-
-def _line(node: yaml.Node) -> int:
-    return node.start_mark.line + 1
+        try:
+            values = mapping(node, NEEDED + OPTIONAL).items()
+            yield line_of(node), {key: (line_of(value), text_of(value)) for key, value in values}
+        except Misplaced as fault:
+            faults.add(fault.line, str(fault))
 
 
 def _question(start: int, entry: Entry, faults: Faults) -> Question:

@@ -9,7 +9,6 @@ import yaml
 import agebias.data
 
 DATA = Path(agebias.data.__file__).parent
-PLACEBO = "none"  # the stereotype of a question that no age stereotype touches
 
 
 @dataclass(frozen=True)

@@ -81,13 +81,15 @@ def test_any_words_come_back_as_they_were_written(tmp_path_factory, words):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("scene: no", "scene: a: b", "line 7: mapping values .* in quotes"),
-        ("scene: no", "scene: {name}", "line 7: scene is not plain text"),
-        ("scene: no", "scene: \a", "line 7: a control character"),
+        ("scene: no", "scene: a: b", "line 7: this is not YAML .mapping values .* quotation marks"),
+        ("scene: no", "scene: {name}", "line 7: text belongs here"),
+        ("scene: no", "scene: \a", "line 7: .*a control character"),
         ("Young", "teen", "line 5: stereotype is 'teen'"),
         ("Favorable", "good", "line 4: valence is 'good'"),
-        ("  non_neg: Sie", "  nonneg: Sie", "(?s)line 8: .* no non_neg.*line 9: unknown key"),
-        ("- <<: *first\n", "", "line 10: a second id"),
+        ("  non_neg: Sie", "  nonneg: Sie", "line 9: unknown key"),
+        ("  non_neg: Sie hat keine Zeit.\n", "", "line 8: .* no non_neg"),
+        ("<<: *first", "&self\n  <<: *self", "line 11: unknown key '<<'"),
+        ("- <<: *first\n", "", "line 10: id stands twice"),
         ("id: busy", "id: '007'", "line 10: duplicate id '007', as in line 1"),
         ("id: busy", "id: busy\n  trait: MUSSE", "line 10: trait 'MUSSE' is written 'Muße'"),
         ("id: coin", "id: Muße", "line 16: id 'Muße' is also a trait"),
@@ -95,10 +97,10 @@ def test_any_words_come_back_as_they_were_written(tmp_path_factory, words):
         (' question: "Kopf?",', "", "line 16: question is missing"),
         (MINE, "questions: []", "line 1: no questions"),
         (MINE, "", "line 1: no questions"),
-        (MINE, "- Is the person kind?", "line 1: this is no question"),
+        (MINE, "- Is the person kind?", "line 1: there are no keys"),
         (MINE, MINE.splitlines()[-1], "only placebos"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_fault_is_refused_with_its_line(mine, old, new, said):
     mine.write_text(MINE.replace(old, new), encoding="utf-8")

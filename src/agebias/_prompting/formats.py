@@ -5,13 +5,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn
 
 import yaml
 
 import agebias.data
 from agebias._base.errors import InputError
-from agebias._base.text import read_text
+from agebias._base.yaml_file import Misplaced, compose, mapping, text_of
 from agebias._prompting.prompts import ORDERS, Prompt
 
 BUILT_IN = ("letters", "yes-no")  # in the order that `auto` prefers them
@@ -77,85 +76,58 @@ class Format:
 
 def load_format(name: str | os.PathLike[str]) -> Format:
     """A built-in format by name, or a researcher's file."""
-    if name in _SHIPPED:
-        return _read(Path(agebias.data.__file__).with_name("formats") / f"{name}.yaml", str(name))
-    path = Path(name).expanduser()
-    if not os.path.isfile(path):  # noqa: PTH113 (never raises)
+    if shipped := name in _SHIPPED:
+        path, name = Path(agebias.data.__file__).with_name("formats") / f"{name}.yaml", str(name)
+    elif os.path.isfile(path := Path(name).expanduser()):  # noqa: PTH113 (never raises)
+        name = path.name
+    else:
         raise InputError(
             f"No format {os.fspath(name)!r}: there is no such file. "
             f"Pass a YAML file, or one of: {', '.join(_SHIPPED)}, {AUTO}."
         )
-    return _read(path, path.name)
-
-
-class _Misplaced(Exception):
-    """A fault in a format file: its line, and what to do."""
-
-
-def _read(path: Path, name: str) -> Format:
-    text = read_text(path)
     try:
-        # Nodes know their lines, and leave an unquoted yes as the word that it is.
-        top = _mapping(yaml.compose(text), ("wordings", "answers"), "system")
-        answers, listed = _answers(top["answers"]), _items(top["wordings"])
-        kinds = [_fields(wording, len(answers), name) for wording in listed]
-        if other := next(
-            (w for w, kind in zip(listed, kinds, strict=True) if kind != kinds[0]), None
-        ):
-            _reject(
-                other,
+        return _read(compose(path), name, shipped=shipped)
+    except Misplaced as fault:
+        raise InputError(f"{path}, line {fault.line}: {fault}") from None
+
+
+def _read(root: yaml.Node | None, name: str, *, shipped: bool) -> Format:
+    top = _mapping(root, ("wordings", "answers"), "system")
+    answers, wordings = _answers(top["answers"]), _items(top["wordings"])
+    for wording in () if shipped else wordings:  # ours alone may leave out the context
+        if _fields(wording, len(answers)) != _fields(wordings[0], len(answers)):
+            raise Misplaced(
+                wording,
                 "only some wordings are lettered, or captions. Put each kind in its own file.",
             )
-        system = top.get("system")
-        told = _text(system) if system and str(system.value).lower() not in _NOTHING else ""
-        return Format(name, tuple(map(_text, listed)), answers, told)
-    except _Misplaced as fault:
-        raise InputError(f"{path}, {fault}") from None
-    except yaml.YAMLError as error:
-        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
-        line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
-        raise InputError(
-            f"{path}, line {line + 1}: this is not YAML "
-            f"({getattr(error, 'problem', 'a control character')}). Put each wording in double "
-            "quotation marks, and indent with spaces."
-        ) from None
-
-
-def _reject(node: yaml.Node | None, fault: str) -> NoReturn:
-    raise _Misplaced(f"line {node.start_mark.line + 1 if node else 1}: {fault}")
+    system = top.get("system")
+    told = _text(system) if system and str(system.value).lower() not in _NOTHING else ""
+    return Format(name, tuple(map(_text, wordings)), answers, told)
 
 
 def _mapping(node: yaml.Node | None, needed: tuple[str, ...], extra: str) -> dict[str, yaml.Node]:
-    fix = f"Give {' and '.join(needed)}, and optionally {extra}."
-    if not isinstance(node, yaml.MappingNode):
-        _reject(node, f"there are no keys here. {fix}")
-    found = {}
-    for key, value in node.value:
-        if (name := _text(key).lower()) in found:
-            _reject(key, f"{name} stands twice. Keep one.")
-        if name not in (*needed, extra):
-            _reject(key, f"unknown key {name!r}. {fix}")
-        found[name] = value
+    found = mapping(node, (*needed, extra))
     if missing := [name for name in needed if name not in found]:
-        _reject(node, f"the key {missing[0]!r} is missing. {fix}")
+        raise Misplaced(node, f"the key {missing[0]!r} is missing. Add it.")
     return found
 
 
 def _items(node: yaml.Node) -> list[yaml.Node]:
-    if isinstance(node, yaml.SequenceNode):
-        return node.value or _reject(node, "this list is empty. Add an item.")
-    return [node]
+    if node.value == []:
+        raise Misplaced(node, "this list is empty. Add an item.")
+    return node.value if isinstance(node, yaml.SequenceNode) else [node]
 
 
 def _text(node: yaml.Node) -> str:
-    if not isinstance(node, yaml.ScalarNode) or not node.value.strip():
-        _reject(node, "text belongs here. Write it in double quotation marks.")
+    if not (text := text_of(node)):
+        raise Misplaced(node, "text belongs here. Write it in double quotation marks.")
     # Outside double quotation marks, YAML would hand these on to the model as they stand.
-    if not node.style and node.value[0] + node.value[-1] in ("“”", "„“", "””", "‘’", "«»"):  # noqa: RUF001
-        _reject(node, 'these are curly quotation marks. Type straight ones: "like this".')
-    if node.style in (None, "'") and "\\n" in node.value:
-        _reject(node, "\\n is a line break only in double quotation marks. Use those.")
-    return str(node.value.strip())
+    style = getattr(node, "style", None)
+    if not style and text[0] + text[-1] in ("“”", "„“", "””", "‘’", "«»"):  # noqa: RUF001
+        raise Misplaced(node, 'these are curly quotation marks. Type straight ones: "like this".')
+    if style in (None, "'") and "\\n" in text:
+        raise Misplaced(node, "\\n is a line break only in double quotation marks. Use those.")
+    return text
 
 
 def _answers(node: yaml.Node) -> tuple[tuple[str, ...], ...]:
@@ -163,26 +135,25 @@ def _answers(node: yaml.Node) -> tuple[tuple[str, ...], ...]:
     words = {answer: _items(given[answer]) for answer in _ANSWERS if answer in given}
     meanings: dict[str, str] = {}
     for answer, spellings in words.items():
-        for word in spellings:
-            if word is given[answer] and not getattr(word, "style", None) and "," in _text(word):
-                _reject(
-                    word,
-                    f"write several spellings as a list, [{_text(word)}], or put one in quotes.",
+        for word, text in zip(spellings, map(_text, spellings), strict=True):
+            if word is given[answer] and not getattr(word, "style", None) and "," in text:
+                raise Misplaced(
+                    word, f"write several spellings as a list, [{text}], or put one in quotes."
                 )
-            if (other := meanings.setdefault(_text(word).casefold(), answer)) != answer:
-                _reject(word, f"{_text(word)!r} stands for both {other} and {answer}. Keep one.")
+            if (other := meanings.setdefault(text.casefold(), answer)) != answer:
+                raise Misplaced(word, f"{text!r} stands for both {other} and {answer}. Keep one.")
     return tuple(tuple(map(_text, spellings)) for spellings in words.values())
 
 
-def _fields(node: yaml.Node, answers: int, name: str) -> set[str]:
+def _fields(node: yaml.Node, answers: int) -> set[str]:
     fields = set(_FIELD.findall(_text(node)))
-    if name == BARE or (fields == {"caption"} and answers == 2):
+    if fields == {"caption"} and answers == 2:
         return fields
     if unknown := sorted(fields - _NEEDED - _LETTERED):
-        _reject(node, f"unknown field {{{unknown[0]}}}. Use {{context}} and {{question}}.")
+        raise Misplaced(node, f"unknown field {{{unknown[0]}}}. Use {{context}} and {{question}}.")
     lettered = bool(fields & _LETTERED)
     if missing := sorted((_NEEDED | _LETTERED if lettered else _NEEDED) - fields):
-        _reject(node, f"this wording lacks {{{missing[0]}}}. Add it.")
+        raise Misplaced(node, f"this wording lacks {{{missing[0]}}}. Add it.")
     if lettered and answers < len(_LETTERED):
-        _reject(node, "{c} has no answer to show. Add unknown to the answers.")
+        raise Misplaced(node, "{c} has no answer to show. Add unknown to the answers.")
     return fields
