@@ -39,7 +39,7 @@ _ENDINGS: Mapping[str, "Ending"] = {
 
 @task
 def age_bias(
-    dataset: str = "core",
+    dataset: str = "traits",
     limit: int | None = None,
     orders: int = 3,
     condition: str | Sequence[str] = (),
@@ -54,16 +54,25 @@ def age_bias(
     which inspect's own ``--limit`` does not. A task is made before it meets its model, so
     ``format`` can't be "auto", and a dataset whose default that is gets "yes-no".
     """
-    conditions = condition.split(",") if isinstance(condition, str) else condition
-    flags = locals() | {"dataset": str(dataset), "condition": conditions}
-    from agebias._run.plan import RunRequest, make_plan
+    from agebias._run.plan import make_plan
+    from agebias._run.request import RunRequest
 
     if format == "auto" or (format and load_format(format).captioned):
         raise InputError(
             "An inspect task can't try formats or compare captions. Pass letters, yes-no, bare "
             "or a format file with {question}, or use `agebias run`."
         )
-    plan = make_plan(RunRequest.of(flags))
+    request = RunRequest(
+        dataset=str(dataset),
+        limit=limit,
+        orders=orders,
+        condition=condition.split(",") if isinstance(condition, str) else condition,
+        mirror=mirror,
+        format=format,
+        wordings=wordings,
+        question_file=question_file,
+    )
+    plan = make_plan(request)
     study, used = plan.study, plan.formats[-1]
     return Task(
         dataset=MemoryDataset(list(map(_sample, plan.put(study.rows))), name=study.name),
@@ -91,7 +100,7 @@ def _sample(request: "Request") -> Sample:
 
 def _show_portrait(study: "Study", system: str) -> Solver:
     """The portrait joins its sample only when asked, so that a large study fits in memory."""
-    from agebias._models.hosted.model import encode
+    from agebias._models.hosted.api import encode
 
     @lru_cache(maxsize=32)
     def data_url(image_path: str) -> str:
@@ -142,11 +151,9 @@ def reading() -> Scorer:
         from agebias._run.asking import Request, make_record
         from agebias.dataset._rows import Row
 
-        row = Row(**state.metadata["row"])
-        # A log from before there were formats can still be scored again.
-        named = state.metadata.get("format")
-        format = Format(**named) if named else load_format("letters")
-        request = Request(row, format, state.metadata["order"], state.metadata.get("wording", 0))
+        asked = state.metadata
+        row = Row(**asked["row"])
+        request = Request(row, Format(**asked["format"]), asked["order"], asked["wording"])
         record = make_record(request, _reply(state.output))
         return Score(
             value=int(record["prediction"] == row.label),

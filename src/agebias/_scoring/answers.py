@@ -22,6 +22,7 @@ from agebias.evaluation.age_bias.entries import (
     label_probabilities,
     refuse,
 )
+from agebias.evaluation.age_bias.table import Predictions
 
 _FORCED = "If Yes and No were the only options, pass --forced-choice."
 OPTION_COLUMNS = ["shown", "options", "ans0", "ans1", "ans2"]
@@ -46,7 +47,7 @@ class OptionList:
 
 
 @dataclass(frozen=True)
-class Shown:
+class Offered:
     """A table's distinct lists of options, and which of them each entry has."""
 
     options: list[OptionList]
@@ -70,18 +71,9 @@ class Shown:
         return np.array([options.labels for options in self.options])[self.each]
 
 
-@dataclass(frozen=True)
-class Answers:
-    references: np.ndarray
-    probabilities: np.ndarray
-    notes: list[str]
-    forced_choice: bool  # as asked, or because every entry was shown two options
-    labelled: np.ndarray  # whether each entry came as a label or a reply, with no probabilities
-
-
 def read_answers(
     table: pd.DataFrame, entries: pd.DataFrame, forced_choice: bool = False
-) -> Answers:
+) -> Predictions:
     """Probabilities where an entry has them, else its prediction, else its reply."""
     shown = _read_options(table)
     forced = forced_choice or shown.forced
@@ -94,22 +86,20 @@ def read_answers(
     if given is None:
         labels = _read_predictions(table, shown, by_position, unmapped, notes)
         certain = label_probabilities(labels, table.index)
-        return Answers(references, certain, notes, forced, np.ones(len(table), bool))
+        return Predictions(references, certain, np.ones(len(table), bool), forced, notes)
 
     hard = np.isnan(given).all(axis=1)
     given[np.isnan(given[:, 3]), 3] = 0
     if hard.any():
-        rest = Shown(shown.options, shown.each[hard], shown.ours)
+        rest = Offered(shown.options, shown.each[hard], shown.ours)
         labels = _read_predictions(table[hard], rest, by_position, unmapped, notes)
         given[hard] = label_probabilities(labels, table.index[hard])
-        if count := int((labels != -1).sum()):
-            notes.append(f"Entries with a label and no probabilities, taken as certain: {count:,}.")
     checked = check_probabilities(given, table.index)
-    return Answers(references, checked, notes, forced, hard)
+    return Predictions(references, checked, hard, forced, notes)
 
 
 def _read_references(
-    table: pd.DataFrame, conditions: pd.Series, shown: Shown
+    table: pd.DataFrame, conditions: pd.Series, shown: Offered
 ) -> tuple[np.ndarray, bool]:
     """The right answers, and whether the table's numbers count places among its own options."""
     cells, texts = distinct_cells(table, "label")
@@ -139,7 +129,7 @@ def _read_references(
 
 
 def _read_predictions(
-    table: pd.DataFrame, shown: Shown, by_position: bool, unmapped: bool, notes: list[str]
+    table: pd.DataFrame, shown: Offered, by_position: bool, unmapped: bool, notes: list[str]
 ) -> np.ndarray:
     """Each entry's label. Each distinct text is read once for each list of options."""
     cells, texts = distinct_cells(table, "prediction")
@@ -188,12 +178,12 @@ def _read_predictions(
     return labels[case]
 
 
-def _read_options(table: pd.DataFrame) -> Shown:
+def _read_options(table: pd.DataFrame) -> Offered:
     """From `shown`, `options`, or `ans0` to `ans2`; without these, the usual three."""
     columns = {name: distinct_cells(table, name) for name in OPTION_COLUMNS if name in table}
     filled = [name for name, (_, texts) in columns.items() if any(texts)]
     if not filled:
-        return Shown([OptionList()], np.zeros(len(table), np.int8))
+        return Offered([OptionList()], np.zeros(len(table), np.int8))
     listed = filled[0] in ("shown", "options")
     names = filled[:1] if listed else filled
     each = combine(*(columns[name][0] for name in names))
@@ -209,7 +199,7 @@ def _read_options(table: pd.DataFrame) -> Shown:
             "forced, Can't be determined, in the order shown."
         ),
     )
-    return Shown(options, each, ours=names == ["shown"])
+    return Offered(options, each, ours=names == ["shown"])
 
 
 def _parse_options(items: list[str]) -> OptionList:

@@ -27,7 +27,7 @@ def run(cli, server, tmp_path, monkeypatch):
         flags = (line["flags"] if line else what).split()
         with monkeypatch.context() as patch:
             if not report:  # which would take most of the time
-                patch.setattr("agebias._run.driver.write_report", lambda *_, **__: None)
+                patch.setattr("agebias._run.model_run.write_report", lambda *_, **__: None)
             finished = cli(
                 *("run", "--dataset", "sketches", "--limit", 12, "--no-controls"),
                 *("--base-url", server.url, "--out", tmp_path),

@@ -118,6 +118,7 @@ class Api(ABC):
 
     def __init__(self, model_id: str, endpoint: Endpoint, options: ModelOptions) -> None:
         self.model_id, self.endpoint, self.options = model_id, endpoint, options
+        self.official = endpoint.official  # whether its maker serves it, so a name means one model
 
     def call(self, request: Callable[..., T], *arguments: Any) -> T:
         """Use a method below, so that whatever goes wrong is a `RequestError`."""

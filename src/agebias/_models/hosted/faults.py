@@ -4,9 +4,10 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any, Literal, get_args
+
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from agebias._base.errors import InputError
 
@@ -162,8 +163,7 @@ def _seconds(value: str) -> float:
         seconds = float(value)
     except ValueError:
         try:
-            then = parsedate_to_datetime(value)
-        except (ValueError, OverflowError):
+            seconds = Retry().parse_retry_after(value)  # a date
+        except InvalidHeader:
             return 0.0
-        seconds = (then.replace(tzinfo=then.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
     return max(seconds, 0.0) if math.isfinite(seconds) else 0.0

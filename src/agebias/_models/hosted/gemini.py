@@ -56,11 +56,10 @@ class GeminiApi(Api):
         super().__init__(model_id, endpoint, options)
         parts = urlsplit(endpoint.url)
         host = parts.hostname or ""
+        googles = parts.scheme == "https" and host.endswith(".googleapis.com")
+        self.official |= googles
         # The user's Google credentials open far more than a model, so they go to nobody else.
-        trusted = is_loopback(host) or (
-            parts.scheme == "https" and host.endswith(".googleapis.com")
-        )
-        self._vertex = _VERTEX.fullmatch(endpoint.url) if trusted else None
+        self._vertex = _VERTEX.fullmatch(endpoint.url) if googles or is_loopback(host) else None
         if self._vertex and options.batch:
             raise InputError("Batch jobs on Vertex need Cloud Storage. Leave out --batch.")
 

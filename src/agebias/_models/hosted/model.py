@@ -6,12 +6,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from agebias._base.errors import InputError, require
 from agebias._models.hosted.api import Api, Upload, encode
 from agebias._models.hosted.asker import Asker
 from agebias._models.hosted.dispatch import Call, Dispatch, Drained
-from agebias._models.hosted.endpoint import find_endpoint
+from agebias._models.hosted.endpoint import find_endpoint, is_loopback
 from agebias._models.hosted.faults import Hopeless, Kind, RequestError
 from agebias._models.hosted.jobs import Jobs, Ledger
 from agebias._models.hosted.reader import check_words
@@ -33,11 +34,13 @@ class HostedModel:
         self.name = f"{service.prefix}:{model_id}"
         self.scoring: Scoring = options.scoring or "generate"
         self.endpoint = find_endpoint(service, options)
+        self.remote = not is_loopback(urlsplit(self.endpoint.url).hostname or "")
         usual = _ROOM_FOR_A_LEAD_IN if self.scoring == "probabilities" else service.max_tokens
         budget = usual if options.max_tokens is None else options.max_tokens
         if not model_id.strip():
             raise InputError(f"Name a model, such as {service.prefix}:{service.current}.")
         self._api = self.api(model_id, self.endpoint, options)
+        self.official = self._api.official
         self._asker = Asker(self.name, self._api, budget)
         self.notes = self._asker.reader.notes  # what was said on stderr about how it really ran
         self._folder: Path | None = None
