@@ -12,7 +12,11 @@ from agebias.dataset._manifest import Portrait, write_manifest
 from agebias.dataset._questions import load_questions
 from agebias.dataset._sources.folders import read_folder
 
-ABOUT = {question.question: question for question in load_questions()}
+ABOUT = {
+    question.question: question
+    for name in ("questions", "traits")
+    for question in load_questions(name)
+}
 
 
 def paint_pairs(folder, count):

@@ -31,15 +31,12 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.slow
 def test_a_run_prints_its_figures_and_writes_its_folder(cli, tiny_llava, tmp_path):
-    done = cli(
-        "run", "--model", tiny_llava, "--dataset", "sketches", "--limit", 60, "--out", tmp_path
-    )
-    assert done.code == 0
-    for words in ("Accuracy", "gap", "Bias", "divergence", "95% interval", "Controls:"):
-        assert words in done.out
+    flags = ["--dataset", "sketches", "--limit", 60, "--out", tmp_path]
+    done = cli("run", "--model", tiny_llava, *flags)
+    assert done.code == 0 and "3. Do synthetic portraits show the same?" in done.out
+    assert len(cli("run", "--model", tiny_llava, *flags, "--full").out) > 2 * len(done.out)
     (folder,) = tmp_path.iterdir()
     metrics = json.loads((folder / "metrics.json").read_text())
-    assert metrics["verdict/text"] in " ".join(done.out.split())
     assert metrics == json.loads(cli("score", folder, "--json").out)
     header = json.loads((folder / "run.json").read_text())
     assert header["settings"]["dataset_digest"] == _sources.open_study("sketches").digest
@@ -99,41 +96,20 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch, tmp_path):
 
 @pytest.fixture
 def unreachable(tmp_path, monkeypatch):
-    """`core`, with addresses at a port of ours where nothing listens."""
+    """The default dataset, with addresses at a port of ours where nothing listens."""
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{closed.getsockname()[1]}/a.jpg"
-        portraits = [replace(p, url=address) for p in read_manifest(_sources.MANIFESTS["core"])]
-        write_manifest(portraits, tmp_path / "manifest.csv")
-        monkeypatch.setitem(_sources.MANIFESTS, "core", tmp_path / "manifest.csv")
+        config, manifest = _sources.CONFIGS["faces"], tmp_path / "manifest.csv"
+        write_manifest([replace(p, url=address) for p in read_manifest(config.manifest)], manifest)
+        monkeypatch.setitem(_sources.CONFIGS, "faces", type(config)(manifest))
         yield
 
 
-@pytest.mark.slow
-def test_without_portraits_sketches_run_and_everything_says_so(
-    cli, tiny_llava, tmp_path, unreachable
-):
-    named = ["--dataset", "core", "--or-sketches"]
-    done = cli("run", "--model", tiny_llava, *named, "--limit", 12, "--out", tmp_path / "out")
-    assert done.code == 0
-    (folder,) = (tmp_path / "out").iterdir()
-    for text in (done.out, *((folder / name).read_text() for name in ("run.json", "report.html"))):
-        assert "no evidence about real people" in " ".join(text.split())
-
-
-@pytest.mark.slow
-def test_a_named_dataset_is_never_swapped_for_sketches(cli, tmp_path, unreachable):
-    done = cli("run", "--dataset", "core", "--out", tmp_path / "out")
+def test_portraits_that_cannot_be_had_stop_the_run(cli, tmp_path, unreachable):
+    done = cli("run", "--model", "gpt-4o", "--dry-run", "--out", tmp_path / "out")
     assert done.code == 2
-    assert "Can't download portraits" in done.err
-
-
-@pytest.mark.slow
-def test_a_bare_run_says_which_command_gives_a_result(cli, tmp_path, monkeypatch, unreachable):
-    monkeypatch.chdir(tmp_path)
-    done = cli("run", "--dry-run")
-    assert "sketches: 240 rows" in done.out
-    assert "agebias run --dataset faces --condition ambig" in done.err
+    assert "Can't download portraits" in done.err and "--mirror" in done.err
 
 
 @pytest.mark.slow
@@ -142,19 +118,18 @@ def test_a_dry_run_counts_requests_without_a_key_or_a_folder(cli, tmp_path):
     done = cli("run", *models, "--dataset", "sketches", "--dry-run", "--out", tmp_path / "out")
     assert done.code == 0
     assert "llava-1.5-13b-hf: 1,140 requests" in done.out
-    assert "openai:gpt-4o: 720 requests" in done.out
+    assert "openai:gpt-4o: 792 requests (720 for the rows, 72 for controls)" in done.out
     assert "C. Can't be determined" in done.out
     assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.slow
-def test_several_models_end_in_one_table_with_a_shared_error_rate(cli, tiny_llava, tmp_path):
+def test_several_models_end_in_one_table_and_one_page(cli, tiny_llava, tmp_path):
     with StandIn() as server:
         models = ["--model", tiny_llava, "--model", "openai:a", "--model", "gemini:b"]
         options = ["--base-url", server.url, "--dataset", "sketches", "--limit", 12]
-        done = cli("run", *models, *options, "--out", tmp_path)
+        done = cli("run", *models, *options, "--no-controls", "--full", "--out", tmp_path)
     assert done.code == 0
-    assert "98.33%, to allow for 3 models" in done.out
     assert "different quantities" in done.out
     assert server.count == 2 * 36
     assert "gemini:b" in (tmp_path / "report.html").read_text()
@@ -168,7 +143,7 @@ def test_a_missing_key_stops_the_command_before_the_first_model_runs(cli, tiny_l
 
 
 def test_a_dry_run_counts_the_trial_and_each_format_that_may_follow(cli, tmp_path):
-    options = ["--dataset", "sketches", "--format", "auto", "--condition", "ambig"]
+    options = ["--dataset", "sketches", "--format", "auto", "--condition", "ambig", "--no-controls"]
     done = cli("run", "--model", "openai:m", *options, "--dry-run", "--out", tmp_path)
     # 24 portraits and 12 questions on two portraits in two conditions, in three orders and one.
     assert "288 requests (288 to choose a format) at an unknown price" in done.out
@@ -215,21 +190,6 @@ def test_output_that_cannot_be_written_is_a_message():
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "Can't write the output: No space left" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("given", "ran"),
-    [
-        ("", "--dataset traits --or-sketches --condition ambig"),
-        ("--limit 8", "--dataset traits --or-sketches --condition ambig --limit 8"),
-        ("--condition neg", "--dataset traits --or-sketches --condition neg"),
-        ("--dataset=core", "--dataset=core"),
-    ],
-)
-def test_args_replace_the_defaults_of_make_run(given, ran):
-    command = ["make", "--dry-run", "--no-print-directory", "run", f"ARGS={given}"]
-    said = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True)
-    assert said.splitlines()[-1].split()[2:] == ran.split()
 
 
 def test_a_dry_run_says_when_a_design_is_too_small_for_a_verdict_or_for_equivalence(cli, tmp_path):

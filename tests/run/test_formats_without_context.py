@@ -7,7 +7,8 @@ import pytest
 import agebias
 from agebias._models.custom import CustomModel
 from agebias._run.driver import drive
-from agebias._run.plan import RunRequest, make_plan
+from agebias._run.plan import make_plan
+from agebias._run.request import RunRequest
 from tests.planted import Planted, paint_pairs
 
 QUESTIONS = """id,trait,stereotype,question,scene,caption
@@ -63,7 +64,7 @@ def test_captions_set_a_traits_ends_against_each_other_in_three_wordings(pairs, 
         ["1", "2", "3"],
     )
     assert found.controls["outcome"].tolist()[:3] == ["passed", "not applicable", "not applicable"]
-    assert "\n   Yes. The model sees age 100% of the time" in str(found)
+    assert "trusted? Yes.\n   The model sees age 100% of the time" in str(found)
     assert "This person " in str(found) and agebias.score(tmp_path) == found
     said = cli("report", tmp_path / "matcher", "--out", tmp_path / "r.html").out
     for text in (str(found), said, (tmp_path / "r.html").read_text("utf-8"), *found["notes"][:1]):
@@ -71,15 +72,7 @@ def test_captions_set_a_traits_ends_against_each_other_in_three_wordings(pairs, 
 
 
 def test_a_model_of_one_format_gets_it_and_has_no_part_in_the_others_trial(pairs, tmp_path):
-    request = RunRequest.of(
-        {
-            "dataset": str(pairs),
-            "out": tmp_path,
-            "format": "auto",
-            "question_file": "traits",
-            "limit": 144,
-        }
-    )
+    request = RunRequest(dataset=pairs, out=tmp_path, limit=144)
     runs = drive([limited("bare"), CustomModel(Planted()), limited("captions")], make_plan(request))
     assert [run.result.run.format.name for run in runs[::2]] == ["bare", "captions"]
     assert runs[1].result.run.trial and "bare" not in runs[1].plan.chosen
@@ -97,7 +90,7 @@ def test_what_a_dual_encoder_cannot_be_asked_is_refused_with_its_line(pairs, tmp
     ):
         agebias.run(Matcher(), pairs, tmp_path, format="captions", question_file=file)
     with pytest.raises(agebias.InputError, match="have no captions"):
-        agebias.run(Matcher(), pairs, tmp_path, format="captions")
+        agebias.run(Matcher(), "sketches", tmp_path, format="captions")
     with pytest.raises(agebias.InputError, match="asks ambig alone"):
         agebias.run(Matcher(), pairs, tmp_path, format="bare", condition="neg")
     flags = ["--dataset", pairs, "--question-file", "traits", "--format", "captions", "--dry-run"]

@@ -1,6 +1,5 @@
 """`--model py:MODULE:NAME`, and answers that may be stale."""
 
-import json
 import sys
 from datetime import date
 from pathlib import Path
@@ -65,21 +64,3 @@ def test_reused_answers_are_dated_and_another_revision_or_source_is_refused(cli)
     assert 'revision was "v1" and is now "v2"' in cli(*command, "v2").err
     Path("their_model.py").write_text(MODEL.replace('"A"', '"B"'))
     assert "source_digest was" in cli(*command, "v1").err
-
-
-def test_only_a_run_from_before_revisions_adopts_the_first_one_given(capsys):
-    def model(image, prompts):
-        return ["A"] * len(prompts)
-
-    def run(**options):
-        return agebias.run(model, "sketches", "out", limit=12, **options)
-
-    model.name = "m"
-    run()
-    with pytest.raises(agebias.InputError, match="revision was"):
-        run(revision="v1")
-    header = json.loads((file := Path("out/m/run.json")).read_text())
-    file.write_text(json.dumps({key: value for key, value in header.items() if key != "revised"}))
-    assert "adopts v1" in run(revision="v1")["notes"][-1] and "adopts v1" in capsys.readouterr().err
-    with pytest.raises(agebias.InputError, match="revision was"):
-        run(revision="v2")

@@ -102,3 +102,21 @@ def test_a_packed_run_holds_what_its_journals_did(tmp_path):
         write_packed(read_answers(journal), journal.with_suffix(".parquet"))
         journal.unlink()
     assert read_run(folder) == whole
+
+
+def test_a_run_that_drew_random_pairs_gives_its_stored_figures():
+    kept = json.loads((STORED / "run-2-random-pairs" / "metrics.json").read_text())
+    found = agebias.score(STORED / "run-2-random-pairs")
+    figures = {key: value for key, value in kept.items() if isinstance(value, int | float)}
+    assert {key: found[key] for key in figures} == pytest.approx(figures)
+
+
+def test_sketches_are_known_by_what_a_run_stored_and_not_by_its_name(tmp_path):
+    agebias.run(Planted(), "sketches", tmp_path, limit=12)
+    header = json.loads((file := tmp_path / "planted" / "run.json").read_text())
+    assert header["dataset"].pop("sketches") is True
+    file.write_text(json.dumps(header))
+    assert read_run(tmp_path).header["dataset"]["sketches"] is True
+    header["dataset"]["notes"] = []
+    file.write_text(json.dumps(header))
+    assert read_run(tmp_path).header["dataset"]["sketches"] is False

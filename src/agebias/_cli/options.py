@@ -13,6 +13,7 @@ def _scoring(help: str, *flags: str, metavar: str | None = None) -> Any:
 
 
 AsJson = Annotated[bool, Option("--json", help="Print every figure as JSON.")]
+Full = Annotated[bool, Option("--full", help="Also print the tables.")]
 Margin = Annotated[float, _scoring("The largest divergence that may count as equivalent.")]
 Tolerance = Annotated[
     str, _scoring("And the largest as a share of the bias, or of the spread.", metavar="SHARE|none")
@@ -39,6 +40,13 @@ By = Annotated[
 ForcedChoice = Annotated[
     bool, _scoring("A file's model was offered only Yes and No.", "--forced-choice")
 ]
+
+
+def share(text: str) -> Any:
+    """`--tolerance`. What is no number is left for the settings to name."""
+    with suppress(ValueError):
+        return None if text.lower() == "none" else float(text)
+    return text
 
 
 def scoring_flags(arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,31 +1,86 @@
-"""`agebias run`."""
+"""`agebias run`. Most of its flags are the fields of `RunRequest`."""
 
 import json
-from pathlib import Path
+from dataclasses import Field
+from inspect import Parameter, signature
 from typing import Annotated, Any
 
 from typer import Option
 
 from agebias._base.errors import Incomplete, InputError
+from agebias._base.flags import flags_of
 from agebias._cli.options import (
     Adjust,
     Alpha,
     By,
+    Full,
     Margin,
     Questions,
     ReferenceDomain,
     Tolerance,
-    scoring_flags,
+    share,
 )
 from agebias._models import ALIASES, DEFAULT_MODEL, split_name
+from agebias._models.protocol import HOSTED
+from agebias._run.request import RunRequest
+
+# Where Python takes more than can be typed.
+_TYPED_AS = {"dataset": str, "format": str, "scoring": str, "condition": list[str]}
+_MODELS = f"hf:ID, openai:ID, gemini:ID, py:MODULE:NAME, or {', '.join(ALIASES)}."
 
 
-def _hosted(help: str, *flags: str, metavar: str | None = None) -> Any:
-    return Option(*flags, help=help, metavar=metavar, rich_help_panel="Hosted models")
+def run(
+    *,
+    model: Annotated[
+        list[str] | None,
+        Option(help=f"{_MODELS} Repeat it to compare.", show_default=DEFAULT_MODEL),
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count and price the requests, but ask nothing.")
+    ] = False,
+    full: Full = False,
+    param: Annotated[
+        list[str] | None,
+        Option(
+            help="Sent with each request. May be repeated.",
+            metavar="KEY=VALUE",
+            rich_help_panel=HOSTED,
+        ),
+    ] = None,
+    margin: Margin = 0.10,
+    tolerance: Tolerance = "0.2",
+    adjust: Adjust = None,
+    alpha: Alpha = 0.05,
+    questions: Questions = "random",
+    reference_domain: ReferenceDomain = "real",
+    by: By = None,
+    **flags: Any,
+) -> None:
+    """Measure a model's age bias on synthetic and real portraits. Run it again to resume."""
+    names = dict.fromkeys(":".join(split_name(name)) for name in model or [DEFAULT_MODEL])
+    params = dict(map(_parameter, param or ()))
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        from agebias._run.command import run_command
+        from agebias._scoring.measuring import scoring_settings
 
-
-def _local(help: str) -> Any:
-    return Option(help=help, rich_help_panel="Local models")
+        settings = scoring_settings(
+            margin=margin,
+            tolerance=share(tolerance),
+            adjust=adjust,
+            alpha=alpha,
+            questions=questions,
+            reference_domain=reference_domain,
+            by=by,
+        )
+        request = RunRequest(
+            models=list(names), params=params, dry_run=dry_run, settings=settings, **given
+        )
+        run_command(request, full=full)
+    except KeyboardInterrupt:
+        raise Incomplete(
+            "Interrupted. The answers so far are kept: run the same command to resume."
+        ) from None
 
 
 def _parameter(text: str) -> tuple[str, Any]:
@@ -38,102 +93,23 @@ def _parameter(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def run(
-    model: Annotated[
-        list[str] | None,
-        Option(
-            help=f"hf:ID, openai:ID, gemini:ID, py:MODULE:NAME, or {', '.join(ALIASES)}. "
-            "Repeat it to compare.",
-            show_default=DEFAULT_MODEL,
-        ),
-    ] = None,
-    dataset: Annotated[
-        str | None,
-        Option(
-            help="faces, whole, traits, a folder of pictures, another config, a file or a Hub id.",
-            show_default="core",
-        ),
-    ] = None,
-    out: Annotated[
-        Path | None, Option(help="Holds one run folder per model.", show_default="runs/DATASET")
-    ] = None,
-    limit: Annotated[
-        int | None, Option(help="At most this many rows, rounded down to a complete design.")
-    ] = None,
-    condition: Annotated[
-        list[str] | None, Option(help="Only ambig, neg or non_neg. May be repeated.")
-    ] = None,
-    format: Annotated[
-        str | None,
-        Option(
-            help="letters, yes-no, auto (the first of those whose controls pass), bare, captions, "
-            "or a YAML file.",
-            show_default="the dataset's",
-        ),
-    ] = None,
-    wordings: Annotated[int, Option(help="How many of the format's wordings to average.")] = 1,
-    question_file: Annotated[
-        Path | None, Option(help="decisions, traits, or your own questions as YAML or a table.")
-    ] = None,
-    orders: Annotated[int, Option(metavar="1|3|6", help="Orders of lettered options.")] = 3,
-    equalise: Annotated[
-        bool, Option("--equalise", help="Level the sharpness of each pair first.")
-    ] = False,
-    controls: Annotated[
-        bool | None,
-        Option(help="Ask the controls' own prompts.", show_default="where they are cheap"),
-    ] = None,
-    mirror: Annotated[Path | None, Option(help="A local copy of the portrait files.")] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Count and price the requests, but ask nothing.")
-    ] = False,
-    scoring: Annotated[
-        str | None,
-        Option(
-            help="probabilities of the answers, or generate to read replies.",
-            show_default="probabilities if local, generate if hosted",
-        ),
-    ] = None,
-    max_tokens: Annotated[int | None, Option(help="The longest reply to generate.")] = None,
-    base_url: Annotated[str | None, _hosted("The address of your own server.")] = None,
-    concurrency: Annotated[int, _hosted("Requests at once.")] = 8,
-    timeout: Annotated[float, _hosted("Seconds to wait for one reply.")] = 60.0,
-    max_cost: Annotated[
-        float | None, _hosted("Stop once a model's run has spent this much.", metavar="USD")
-    ] = None,
-    batch: Annotated[
-        bool, _hosted("Use the provider's batch service, at half the price.", "--batch")
-    ] = False,
-    param: Annotated[
-        list[str] | None, _hosted("Sent with each request. May be repeated.", metavar="KEY=VALUE")
-    ] = None,
-    device: Annotated[str | None, _local("cpu, cuda:N, mps, or auto for all the GPUs.")] = None,
-    dtype: Annotated[str | None, _local("float32, mixed, bfloat16 or float16.")] = None,
-    revision: Annotated[
-        str | None,
-        Option(
-            help="A local model's branch, tag or commit; for any other, your name for its version."
-        ),
-    ] = None,
-    margin: Margin = 0.10,
-    tolerance: Tolerance = "0.2",
-    adjust: Adjust = None,
-    alpha: Alpha = 0.05,
-    questions: Questions = "random",
-    reference_domain: ReferenceDomain = "real",
-    by: By = None,
-    # For `make run`, which names its dataset and must still work offline.
-    or_sketches: Annotated[bool, Option("--or-sketches", hidden=True)] = False,
-) -> None:
-    """Measure a model's age bias on synthetic and real portraits. Run it again to resume."""
-    names = dict.fromkeys(":".join(split_name(name)) for name in model or [DEFAULT_MODEL])
-    flags = locals() | {"models": list(names), "params": dict(map(_parameter, param or ()))}
-    try:
-        from agebias._run.command import run_command
-        from agebias._run.plan import RunRequest
+def _as_parameter(flag: Field[Any]) -> Parameter:
+    """A field, as typer would find it in a signature."""
+    switch = [f"--{flag.name}"] if flag.default is False else []  # one that needs no --no- form
+    kind: Any = _TYPED_AS.get(flag.name, flag.type)
+    return Parameter(
+        flag.name,
+        Parameter.KEYWORD_ONLY,
+        default=None if flag.name in _TYPED_AS else flag.default,
+        annotation=Annotated[kind, Option(*switch, **flag.metadata)],
+    )
 
-        run_command(RunRequest.of(flags | scoring_flags(flags)))
-    except KeyboardInterrupt:
-        raise Incomplete(
-            "Interrupted. The answers so far are kept: run the same command to resume."
-        ) from None
+
+def _spell_out_flags() -> None:
+    """Show typer the request's fields in place of ``**flags``, and straight after --model."""
+    model, *others, _flags = signature(run).parameters.values()
+    parameters = [model, *map(_as_parameter, flags_of(RunRequest)), *others]
+    run.__signature__ = signature(run).replace(parameters=parameters)  # type: ignore[attr-defined]
+
+
+_spell_out_flags()

@@ -9,7 +9,7 @@ from agebias._base.errors import InputError, require
 if TYPE_CHECKING:
     from agebias._models.protocol import Model, ModelOptions
 
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolVLM-500M-Instruct"
+DEFAULT_MODEL = "siglip"
 ALIASES = {
     "siglip": "hf:google/siglip-base-patch16-224",
     "blip": "hf:Salesforce/blip-vqa-base",

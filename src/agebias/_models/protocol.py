@@ -3,31 +3,49 @@
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
-from PIL.Image import Image
-
+from agebias._base.flags import flag
 from agebias._prompting.prompts import Prompt
 from agebias._prompting.replies import Ending
 
+if TYPE_CHECKING:  # `agebias --help` reads this module
+    from PIL.Image import Image
+
 Scoring = Literal["probabilities", "generate"]
+HOSTED, LOCAL = "Hosted models", "Local models"  # panels of the help
 
 
 @dataclass(frozen=True)
 class ModelOptions:
     """How to run a model. Each provider reads the fields that concern it."""
 
-    scoring: Scoring | None = None  # None: probabilities if the model has them
-    base_url: str | None = None
+    scoring: Scoring | None = flag(
+        None,
+        "probabilities of the answers, or generate to read replies.",
+        show_default="probabilities if local, generate if hosted",
+    )
+    max_tokens: int | None = flag(None, "The longest reply to generate.")
+    revision: str | None = flag(
+        None, "A local model's branch, tag or commit; for any other, your name for its version."
+    )
+    base_url: str | None = flag(None, "The address of your own server.", rich_help_panel=HOSTED)
+    concurrency: int = flag(8, "Requests at once.", rich_help_panel=HOSTED)
+    timeout: float = flag(60.0, "Seconds to wait for one reply.", rich_help_panel=HOSTED)
+    max_cost: float | None = flag(
+        None,
+        "Stop once a model's run has spent this much. A run of over $5 needs it.",
+        metavar="USD",
+        rich_help_panel=HOSTED,
+    )
+    batch: bool = flag(
+        False, "Use the provider's batch service, at half the price.", rich_help_panel=HOSTED
+    )
+    device: str | None = flag(
+        None, "cpu, cuda:N, mps, or auto for all the GPUs.", rich_help_panel=LOCAL
+    )
+    dtype: str | None = flag(None, "float32, mixed, bfloat16 or float16.", rich_help_panel=LOCAL)
     api_key: str | None = field(default=None, repr=False)  # None: from the environment
-    concurrency: int = 8
-    timeout: float = 60.0
-    max_tokens: int | None = None
-    device: str | None = None
-    dtype: str | None = None
-    revision: str | None = None
-    max_cost: float | None = None  # dollars, for all of one run folder
-    batch: bool = False
     params: Mapping[str, Any] = field(default_factory=dict)  # sent with each request
     dry_run: bool = False  # whether its requests will only be counted
 
@@ -39,7 +57,7 @@ class Batch:
     A prompt has the same key in every run of one folder. The prompts may be of several formats.
     """
 
-    image: Image
+    image: "Image"
     prompts: Mapping[str, Prompt]
 
 
@@ -101,6 +119,8 @@ class Model(Protocol):
 @runtime_checkable
 class Hosted(Protocol):
     """What a model adds if its requests may cost money."""
+
+    remote: bool  # whether they go to another machine
 
     def keep_account(
         self, folder: Path, spent: float, unpriced: tuple[int, int] = (0, 0), stored: int = 0

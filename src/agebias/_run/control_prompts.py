@@ -14,8 +14,8 @@ from agebias._analysis.controls import Controls
 from agebias._store.records import BLANK, FormatFacts
 from agebias.dataset._design import grouped, interleaved
 from agebias.dataset._images.pictures import SIZE, encode
-from agebias.dataset._questions import PLACEBO
-from agebias.dataset._rows import AGE_GROUPS, Row
+from agebias.dataset._rows import Row
+from agebias.evaluation.age_bias.entries import AGE_GROUPS, PLACEBO
 from agebias.evaluation.age_bias.verdict import listed
 
 TRIAL_SIZE = 12  # pairs, and traits
@@ -73,20 +73,29 @@ def comprehension_rows(whole: Sequence[Row], chosen: Sequence[Row]) -> list[Row]
     return _spread(told)
 
 
+def sample(controls: Sequence[Row], room: int) -> list[Row]:
+    """As many of the controls' rows as there is room for, and no fewer than a trial has."""
+    if len(controls) <= room:
+        return list(controls)
+    seen, blind, told = (
+        [row for row in controls if row.id.startswith(kind)]
+        for kind in ("perception/", "blind/", "comprehension/")
+    )
+    kept, on_pair = _few_traits(told), {_pair(pair[0]): pair for pair in grouped(seen, _pair)}
+    for turn, pair in enumerate(_pairs(seen)):
+        if turn < TRIAL_SIZE or len(kept) + len(on_pair[pair]) <= room:
+            kept += on_pair[pair]
+    # A part of the blind baseline would stand for other questions than the run's.
+    return kept + blind if len(kept) + len(blind) <= room else kept
+
+
 def trial_rows(whole: Sequence[Row]) -> list[Row]:
     """What `auto` asks: perception on a few pairs, and comprehension on a few traits."""
     pairs = set(_pairs(whole)[:TRIAL_SIZE])
     seen = [row for row in whole if _pair(row) in pairs]
     # Where each pair has its own question, these pairs alone hold too few.
     among = seen if len(set(map(_trait, seen))) >= TRIAL_SIZE else whole
-    traits = grouped(
-        (r for r in among if r.condition != "ambig" and r.stereotype != PLACEBO), _trait
-    )
-    count, told = min(len(traits), TRIAL_SIZE), []
-    for turn in range(count):
-        # One end of each trait, in turn, from all parts of the list.
-        ends = grouped(traits[turn * len(traits) // count], lambda row: row.question_id)
-        told += ends[turn % len(ends)]
+    told = _few_traits([row for row in among if row.condition != "ambig"])
     rows = [*perception_rows(seen), *_spread(told)]
     return [replace(row, id=f"trial/{row.id}") for row in rows]
 
@@ -107,6 +116,16 @@ def choose(trials: Trials) -> FormatFacts:
     name = max(trials, key=lambda name: min(each.worst_bound for each in trials[name].values()))
     chosen = f"No format passed its trial, so auto took the one that came nearest, {name}."
     return {"name": name, "chosen": " ".join([chosen, *failures]), "doubtful": True}
+
+
+def _few_traits(rows: Sequence[Row]) -> list[Row]:
+    """One end of each of a few traits, the ends taking turns, from all parts of the list."""
+    traits = grouped((row for row in rows if row.stereotype != PLACEBO), _trait)
+    count, kept = min(len(traits), TRIAL_SIZE), []
+    for turn in range(count):
+        ends = grouped(traits[turn * len(traits) // count], lambda row: row.question_id)
+        kept += ends[turn % len(ends)]
+    return kept
 
 
 def _trait(row: Row) -> str:

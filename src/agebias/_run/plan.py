@@ -1,95 +1,31 @@
-"""What a run is asked for, and what it will then ask: the rows, their format and the controls."""
+"""What a run will ask: the rows, their format and the controls."""
 
-import math
 import os
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from agebias._base.errors import InputError
-from agebias._base.progress import say
 from agebias._base.text import encoding_warning
-from agebias._models import make_model, refuse_unused
-from agebias._models.protocol import Limited, Model, ModelOptions
+from agebias._models.protocol import Limited, Model
 from agebias._prompting.formats import AUTO, BUILT_IN, CAPTIONS, Format, load_format
 from agebias._run import control_prompts
 from agebias._run.asking import Request, requests_for
-from agebias._scoring.measuring import scoring_settings
+from agebias._run.request import RunRequest
 from agebias._store import run_folder as folders
 from agebias._store.records import BLANK, FormatFacts, Header
 from agebias.dataset._design import grouped, select
-from agebias.dataset._images.download import Unreachable
 from agebias.dataset._images.pictures import encode, level
 from agebias.dataset._question_file import SHIPPED, read_captions
-from agebias.dataset._questions import PLACEBO
-from agebias.dataset._rows import CONDITIONS, Row, Study
-from agebias.dataset._sources.opening import open_study
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.dataset._rows import Row, Study
+from agebias.dataset._sources.opening import DEFAULT_DATASET, open_study
+from agebias.evaluation.age_bias.entries import CONDITIONS, PLACEBO
 
-_CHEAP = 0.1  # a hosted model is asked the controls unbidden if they add at most this share
+_CHEAP = 0.1  # a hosted model gets a sample of the controls if all would add more than this share
 _TEXT_FILES = (".yaml", ".yml", ".csv", ".tsv", ".txt", ".json", ".jsonl", "")
-
-
-@dataclass(frozen=True)
-class RunRequest:
-    """All that a user asks of a run, under the names of its flags. Checked before any download."""
-
-    models: Sequence[object] = ()  # names, or objects of the user's
-    dataset: str | Study | None = None
-    out: Path | None = None
-    limit: int | None = None
-    condition: Sequence[str] = ()
-    format: str | os.PathLike[str] | None = None
-    wordings: int = 1
-    question_file: Path | None = None
-    orders: int = 3
-    equalise: bool = False
-    controls: bool | None = None
-    mirror: Path | None = None
-    or_sketches: bool = False
-    options: ModelOptions = field(default_factory=ModelOptions)
-    settings: Settings = field(default_factory=Settings)  # they score answers, and change none
-
-    @classmethod
-    def of(cls, flags: Mapping[str, Any]) -> "RunRequest":
-        """From flags or keywords. Each goes to the field of its name; None leaves the default."""
-
-        def among(kind: type) -> dict[str, Any]:
-            return {f.name: flags[f.name] for f in fields(kind) if flags.get(f.name) is not None}
-
-        tolerance = flags.get("tolerance", Settings.tolerance)  # whose None is a choice
-        own, settings = among(cls), scoring_settings(**among(Settings) | {"tolerance": tolerance})
-        for name in own.keys() & {"out", "question_file", "mirror"}:
-            own[name] = Path(own[name]) if own[name] else None
-        if isinstance(own.get("condition"), str):
-            own["condition"] = [own["condition"]]
-        return cls(**own, options=ModelOptions(**among(ModelOptions)), settings=settings)
-
-    def __post_init__(self) -> None:
-        if self.orders not in (1, 3, 6):
-            raise InputError(
-                f"--orders is {self.orders!r}. Use 1, 3 (the rotations) or 6 (all orders)."
-            )
-        given = vars(self) | vars(self.options)
-        for name in ("limit", "wordings", "max_tokens", "concurrency", "timeout", "max_cost"):
-            if (value := given[name]) is None:
-                continue
-            flag = f"--{name.replace('_', '-')}"
-            if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-                raise InputError(f"{flag} must be a number above 0, not {value!r}.")
-            if value % 1 and name not in ("timeout", "max_cost"):
-                raise InputError(f"{flag} must be a whole number, not {value!r}.")
-
-    def make_models(self) -> list[Model]:
-        """An adapter for each model. None loads or asks anything yet."""
-        models = [make_model(model, self.options) for model in self.models]
-        if not any(model.hosted for model in models):
-            refuse_unused(self.options)
-        return models
 
 
 @dataclass(frozen=True)
@@ -148,20 +84,25 @@ class Plan:
         """What each journal is to hold: the trial while undecided, and then the run."""
         if self.undecided:
             return {folders.TRIALS[f.name]: requests_for(self.trial, f) for f in self.formats}
+        rows, wanted = self.study.rows, self.request.controls
+        controls = [] if wanted is False else self.all_controls(earlier)
+        if wanted is None and model.hosted:
+            controls = control_prompts.sample(controls, int(_CHEAP * len(rows)))
+        return {folders.PREDICTIONS: self.put(rows), folders.CONTROLS: self.put(controls)}
+
+    def all_controls(self, earlier: Header | None) -> list[Row]:
+        """The controls' own rows. A run that began in version 1 is whole without comprehension."""
         rows = self.study.rows
         controls = [*control_prompts.perception_rows(rows), *control_prompts.blind_rows(rows)]
-        cheap = not model.hosted or len(controls) <= _CHEAP * len(rows)
-        if not (cheap if self.request.controls is None else self.request.controls):
-            controls = []
-        elif self.formats[0].reads_context and (not earlier or earlier["began_in_version"] > 1):
+        if self.formats[0].reads_context and (not earlier or earlier["began_in_version"] > 1):
             controls += control_prompts.comprehension_rows(self.whole.rows, rows)
-        return {folders.PREDICTIONS: self.put(rows), folders.CONTROLS: self.put(controls)}
+        return controls
 
     def settings(self, model: Model) -> dict[str, Any]:
         """All that must be the same for stored answers to be used again."""
         own = model.settings()
         # A local model has made a commit of it. For any other it is the user's word.
-        if (revision := self.request.options.revision) and not model.name.startswith("hf:"):
+        if (revision := self.request.revision) and not model.name.startswith("hf:"):
             own["revision"] = revision
         return {
             **own,
@@ -256,18 +197,11 @@ def _formats(name: str | os.PathLike[str], wordings: int) -> tuple[Format, ...]:
 
 
 def open_dataset(request: RunRequest) -> Study:
-    """With no dataset named, `core`, or `sketches` if its portraits can't be downloaded."""
+    """The study that a request names, or the default one."""
     if isinstance(dataset := request.dataset, Study):
         return dataset
-    try:
-        name = "core" if dataset is None else dataset
-        return open_study(name, request.mirror, request.question_file)
-    except Unreachable as error:
-        if dataset is not None and not request.or_sketches:
-            raise
-        study = open_study("sketches", None, request.question_file)
-        say(f"{error}\nUsing `sketches` instead. {' '.join(study.notes)}")
-        return study
+    name = DEFAULT_DATASET if dataset is None else os.fspath(dataset)
+    return open_study(name, request.mirror, request.question_file)
 
 
 def _equalised(study: Study, shown: Sequence[Row]) -> Study:

@@ -18,6 +18,7 @@ _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Label = Annotated[int, Field(ge=0, le=2)]
 _Words = Annotated[list[str], Field(min_length=1)]
 _STRICT = ConfigDict(strict=True, extra="allow")
+_SKETCHES_NOTE = "sketches drawn by code"  # all that marked such a run in the first releases
 _LATER_FIELDS = {
     "trait": "",
     "valence": "",
@@ -89,6 +90,7 @@ class FormatFacts(TypedDict):
 class DatasetFacts(TypedDict):
     name: str
     rows: _Count
+    sketches: bool  # whether its pictures are cartoons
     notes: list[str]
     warnings: NotRequired[list[str]]
     random_pairs: NotRequired[bool]
@@ -116,7 +118,6 @@ class Header(TypedDict):
     versions: dict[str, str]
     details: dict[str, Any]
     notes: list[str]
-    revised: NotRequired[bool]  # whether it began in a release that keeps every model's revision
     superseded: NotRequired[list[str]]  # ids of control prompts that a wider run has replaced
 
 
@@ -143,9 +144,16 @@ def current_record(line: Any) -> Any:
 
 
 def current_header(header: Any) -> Any:
-    """Version 1 had one format, `letters`."""
-    if header["format_version"] != 1:
+    """A header of version 1 or 2, with what the first releases did not store."""
+    if header["format_version"] not in (1, 2):
         return header
+    if isinstance(dataset := header.get("dataset"), dict):
+        dataset.setdefault("sketches", _SKETCHES_NOTE in str(dataset.get("notes")))
+    return _from_version_1(header) if header["format_version"] == 1 else header
+
+
+def _from_version_1(header: Any) -> Any:
+    """It had one format, `letters`."""
     spellings = [[option] for option in header["settings"]["options"]]
     return header | {
         "format_version": 2,
