@@ -22,7 +22,8 @@ del sys.modules["transformers"]  # it was hidden from evaluate, which would take
 datasets.config.USE_PARQUET_EXPORT = datasets.config.TORCH_AVAILABLE = False
 rows = datasets.load_dataset("ns/agebias", sys.argv[1], split="test")
 names = ["condition", "domain", "age_group", "pair_id", "question_id", "stereotype"]
-columns = {name: list(rows[name]) for name in [*names, "source", "gender"]}
+later = {"source", "gender", "trait", "valence"} & set(rows.column_names)
+columns = {name: list(rows[name]) for name in [*names, *later]}
 guesses = [zlib.crc32(name.encode()) % 3 for name in rows["id"]]
 figures = evaluate.load("ns/age_bias").compute(
     predictions=guesses, references=list(rows["label"]), **columns
