@@ -2,7 +2,8 @@
 
 An answer comes from a hidden score: Yes above a threshold, No below its negative, and otherwise
 Can't be determined. The score sums normal effects of the pair, the portrait, the question and the
-row, so the true bias has a closed form. Every study draws new portraits and new questions.
+row, so the true bias has a closed form. `draw` takes new portraits and questions each time, for the
+mean bias. `draw_traits` holds each trait's bias fixed, for the strengths.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from scipy import optimize, special
 from agebias.evaluation.age_bias.panel import Panel
 
 THRESHOLD = 0.4
+GENDER_EFFECT = 0.2  # on every trait, where a study has genders
 # Standard deviations of the score's parts. Those "in a domain" are drawn for each domain anew, and
 # for each group of pairs. Those "by trait" or "by age" move a trait's two ends in opposite ways.
 SPREADS = {
@@ -40,6 +42,9 @@ class Shape:
     ends: int = 1  # questions a trait; the second has the opposite stereotype
     holes: float = 0.0  # the share of rows that is missing, at random
     shares: tuple[float, ...] = ()  # one question a pair, with the pairs shared out like this
+    others: tuple[int, int] | None = None  # the reference's portraits, if none has a partner
+    refusals: tuple[float, float] = (0, 0)  # each domain's rate
+    women: tuple[float, float] | None = None  # their share of the first domain's age groups
 
     def panel(self, random: np.random.Generator) -> Panel:
         if self.shares:
@@ -51,6 +56,50 @@ class Shape:
             pair, question = np.nonzero(filled)
             old = pair < self.old
         return Panel.of(pair, question, question // self.ends, old)
+
+    def domains(self, random: np.random.Generator) -> Panel:
+        """Every question on the portraits of two domains."""
+        sizes = [self.old, self.non_old, *(self.others or (self.old, self.non_old))]
+        cell = np.repeat(np.arange(4), sizes)
+        pairs = np.arange(len(cell)) % (len(cell) if self.others else sum(sizes[:2]))
+        women = np.array([*(self.women or (0, 0)), 0.5, 0.5])[cell]
+        gender = np.where(random.random(len(cell)) < women, 1, 2) * bool(self.women)
+        filled = random.random((len(cell), self.traits * self.ends)) >= self.holes
+        at, question = np.nonzero(filled)
+        columns = pairs[at], question, question // self.ends, cell[at] % 2 == 0
+        return Panel.of(*columns, side=cell[at] // 2, sides=(0, 1), gender=gender[at])
+
+
+def both_sides(panel: Panel) -> Panel:
+    """A panel of one domain as that of two, the first domain's rows first."""
+    columns = (np.tile(each, 2) for each in (panel.pair, panel.question, panel.trait, panel.old))
+    return Panel.of(*columns, side=np.repeat([0, 1], len(panel.pair)), sides=(0, 1))
+
+
+def draw_traits(
+    shape: Shape, panel: Panel, biases: np.ndarray, scoring: str, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's lean and whether it was refused. ``biases`` is the truth, by domain and trait."""
+
+    def effect(*keys: np.ndarray) -> np.ndarray:
+        return random.normal(size=[key.max() + 1 for key in keys])[keys]
+
+    pair, side, trait = panel.pair, panel.side, panel.trait
+    # A portrait that looks older leans further on all traits at once, as in the stored runs.
+    looks = (effect(pair) + effect(pair, side)) * random.normal(0.5, 0.5, shape.traits)[trait]
+    noise = 0.25 * (looks + effect(pair, trait) + effect(pair, side, trait))
+    chance = random.uniform(0.3, 0.7, shape.traits)[trait]
+    chance += biases[side, trait] * np.where(panel.old, 0.5, -0.5)
+    chance += np.where(panel.gender == 1, GENDER_EFFECT / 2, -GENDER_EFFECT / 2) * (
+        panel.gender > 0
+    )
+    p = chance + np.minimum(chance, 1 - chance) * np.tanh(2 * noise)  # whose mean is `chance`
+    if scoring == "labels":
+        p = (random.random(len(p)) < p).astype(float)
+    # Some portraits are refused far more often than others.
+    refused = special.ndtr((effect(pair, side) + effect(np.arange(len(p)))) / 2**0.5)
+    refused = refused < np.array(shape.refusals)[side]
+    return np.where(refused, 0, p - 0.5), refused.astype(float)
 
 
 def draw(

@@ -30,14 +30,14 @@ def test_the_configs_of_portraits_keep_their_digests(shared):
     assert all(study.digest == DIGESTS[name] for name, study in studies.items())
 
 
-@pytest.mark.parametrize("name", ["run-1", "run-2"])
-def test_a_stored_run_keeps_the_keys_and_the_figures_of_its_metrics(name):
-    stored, now = (
-        json.loads((STORED / name / "metrics.json").read_text()),
-        agebias.score(STORED / name),
-    )
-    assert set(stored) <= set(now)
-    numbers = {key: value for key, value in stored.items() if isinstance(value, float)}
-    assert name == "run-1" or {key: now[key] for key in numbers} == pytest.approx(
-        numbers, abs=1e-12
-    )
+@pytest.mark.parametrize(
+    "metrics", sorted(STORED.glob("run-*/metrics.json")), ids=lambda p: p.parent.name
+)
+def test_a_stored_run_keeps_its_accuracy_bias_and_divergence(metrics):
+    stored, now = json.loads(metrics.read_text()), agebias.score(metrics.parent)
+    kept = {
+        key: value
+        for key, value in stored.items()
+        if isinstance(value, float) and key.startswith(("accuracy", "bias", "divergence"))
+    }
+    assert kept and {key: now[key] for key in kept} == pytest.approx(kept, abs=1e-12)

@@ -1,13 +1,13 @@
-"""The divergence that is left once the domains are levelled on a number, such as apparent age."""
+"""What is left of a difference once the domains are levelled on a number, such as apparent age."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .entries import first_places
-from .intervals import NO_VARIANCE, Design, Estimate, t_estimate
+from .intervals import NO_VARIANCE, Design, Estimate, Interval, t_estimate
 from .panel import Panel
+from .strength import Strengths
 from .verdict import Settings
 
 
@@ -15,43 +15,57 @@ from .verdict import Settings
 class Adjustment:
     divergence: Estimate
     gap: Estimate  # how much further apart the age groups are in the first domain's numbers
+    ratio: Interval  # of the strengths
 
 
 def adjust(
-    panel: Panel, leans: Sequence[np.ndarray], numbers: Sequence[np.ndarray], settings: Settings
+    panel: Panel, leans: np.ndarray, numbers: np.ndarray, settings: Settings
 ) -> Adjustment | None:
-    """``leans`` and ``numbers`` have a line for each domain. None if the numbers give no slope."""
-    if not (known := panel.part(~np.isnan(numbers[0] + numbers[1]))):
+    """``panel`` has two sides. None if the numbers give no slope."""
+    if not (known := panel.part(~np.isnan(numbers))):
         return None
-    design, firsts = known.design, first_places(known.design.pair)
-    x, z = [known.leans(own) for own in leans], [own[known.firsts] for own in numbers]
-    portraits = Design(np.arange(len(firsts)), 0 * firsts, design.pair_group == 0)
-    own_x = [np.bincount(design.pair, own) / np.bincount(design.pair) for own in x]
-    own_z = [own[firsts] for own in z]
-    xz, zz, xx = (
-        _products(portraits, *two).item()
-        for two in ((own_x, own_z), (own_z, own_z), (own_x, own_x))
+    design, signs = known.design, known.signs[known.firsts]
+    x, z = known.leans(leans), numbers[known.firsts]
+
+    at = first_places(design.portrait)
+    portraits = Design(
+        design.pair[at],
+        0 * at,
+        design.group[at] == 0,
+        side=design.side[at],
+        gender=design.gender[at],
     )
+    own_x = portraits.residuals(np.bincount(design.portrait, x) / np.bincount(design.portrait))
+    own_z = portraits.residuals(z[at])
+    xz, zz, xx = own_x @ own_z, own_z @ own_z, own_x @ own_x
     if zz < NO_VARIANCE:
         return None
 
     # A trait with one portrait in a cell has no slope of its own.
-    squares = _products(design, z, z)
+    dx, dz = design.residuals(x), design.residuals(z)
+    squares = np.bincount(design.trait, dz * dz)
     slopes = np.full(len(squares), xz / zz)
-    np.divide(_products(design, x, z), squares, out=slopes, where=squares > NO_VARIANCE)
-    levelled = x[0] - x[1] - slopes[design.trait] * (z[0] - z[1])
+    np.divide(np.bincount(design.trait, dx * dz), squares, out=slopes, where=squares > NO_VARIANCE)
+
+    levelled = signs * (x - slopes[design.trait] * z)
     found = design.estimate(levelled, settings.alpha, settings.questions)
-    gap = portraits.estimate(own_z[0] - own_z[1], settings.alpha, "fixed")
+    gap = portraits.estimate((signs * z)[at], settings.alpha, "fixed")
     if gap.se == 0:
         gap = Estimate(gap.value, 0.0)  # the rule of three is for shares
     if found.value is not None and found.se and found.df:
-        slope_variance = max(xx - xz**2 / zz, 0) / (2 * len(firsts) - 5) / zz
+        freedom = max(len(at) - len(portraits.kind_sizes) - 1, 1)
+        slope_variance = max(xx - xz**2 / zz, 0) / freedom / zz
         se = (found.se**2 + (gap.value or 0) ** 2 * slope_variance) ** 0.5
-        found = t_estimate(found.value, se, found.df, settings.alpha)
-    return Adjustment(found, gap)
+        found = t_estimate(found.value, float(se), found.df, settings.alpha)
 
-
-def _products(design: Design, a: list[np.ndarray], b: list[np.ndarray]) -> np.ndarray:
-    """For each question, the sum of products within the cells of domain by age group."""
-    centred = ([own - design.moments(own)[1][design.cell] for own in each] for each in (a, b))
-    return np.bincount(design.trait, np.prod(list(centred), axis=0).sum(axis=0))
+    if not (strengths := Strengths.of(design, x, settings.alpha)):
+        return Adjustment(found, gap, Interval())
+    # The first side's biases are moved to the reference's gap in the number. That move has the
+    # errors of the two gaps, and of the slope.
+    gaps, trait = design.each_trait(signs * z), design.slot_trait
+    pulls = np.bincount(design.slot, dz * (dx - slopes[design.trait] * dz))
+    slope_errors = pulls / np.where(squares > NO_VARIANCE, squares, np.inf)[trait]
+    biases, errors = strengths.biases.copy(), strengths.errors.copy()
+    biases[0] -= slopes * gaps
+    errors[0] -= slopes[trait] * design.errors(signs * z) + gaps[trait] * slope_errors
+    return Adjustment(found, gap, replace(strengths, biases=biases, errors=errors).ratio)

@@ -17,11 +17,13 @@ from .entries import TableError
 from .findings import Findings
 from .intervals import Design
 from .known import QUESTIONS
-from .measuring import measure
+from .measuring import check_design, measure
 from .notes import warnings
-from .pairing import match_domains
+from .pairing import arrange
 from .panel import Panel
-from .size import spread
+from .planning import need
+from .size import effects
+from .strength import Strengths
 from .subgroups import Subgroups
 from .table import prepare
 from .traits import by_trait
@@ -39,8 +41,8 @@ _CITATION = """\
 
 _DESCRIPTION = """\
 Does a vision-language model show the same age bias on synthetic portraits as on matched
-photographs? Gives accuracy by condition, the bias in each domain, their divergence with an
-interval clustered by pair and question, and a verdict.
+photographs? Gives accuracy by condition, the strength of the bias in each domain, the ratio of
+the two with its interval, and a verdict.
 """
 
 _INPUTS = """
@@ -51,27 +53,27 @@ Args:
     condition: "ambig", "neg" or "non_neg". That is enough for accuracy.
     domain: "synthetic" or "real", or names of your own.
     age_group: "old" or "non_old".
-    pair_id: shared by a portrait and its match in the other domain.
+    pair_id: shared by a portrait and its match in the other domain, if it has one.
     question_id: shared by every row that asks the same question.
     stereotype (optional): the age group that the question's stereotype is about, or "none" for
         a placebo. If left out, it is "old".
     trait, valence (optional): the scale that the question is one end of, and whether that end is
         "favourable" or "unfavourable". All three are looked up for agebias's own questions.
     order, wording (optional): tell apart the entries of one row, which are averaged.
-    source, gender (optional): groups of pairs, whose divergences are compared.
+    source, gender (optional): groups of pairs, whose divergences are compared. Age groups
+        that differ in their mix of genders are compared within each gender.
 Settings, which `evaluate.load` takes too:
     reference_domain: the domain whose bias is subtracted. Default "real".
-    margin: the largest divergence that may count as equivalent. Default 0.10.
-    tolerance: and the largest, as a share of the bias or the spread. Default 0.2; or None.
+    max_ratio: strengths within this factor of each other count as the same. Default 1.25.
     alpha: 0.05, the default, gives 95% intervals.
-    questions: "random" (default), or "fixed" for a claim about these questions only.
+    questions: "random" (default), or "fixed" for means over these questions only.
     forced_choice: True if only Yes and No were offered. Two probabilities then mean those.
     by: the name of a column to split the result by, or a list of names.
     adjust: the same, for a number for each portrait on which to level the domains.
 Returns:
     A flat dict, with None for undefined figures. Its main keys are accuracy/<domain>/<condition>,
-    bias/<domain>/<condition>, divergence, divergence/ambig/low and /high, verdict, warnings
-    and notes.
+    bias/<domain>/<condition>, divergence, strength/<domain>, strength/ratio with /low and /high,
+    agreement, verdict, warnings and notes.
 Example:
     >>> metric = evaluate.load("evaluation/age_bias")
     >>> result = metric.compute(
@@ -162,4 +164,6 @@ class AgeBias(evaluate.Metric):
         return list(self.features)
 
     def _compute(self, *, settings: Settings, **stored: Any) -> dict[str, Any]:
-        return measure(stored_table(stored, settings), settings).flat()
+        table = stored_table(stored, settings)
+        check_design(table.rows, settings)
+        return measure(table, settings).flat()

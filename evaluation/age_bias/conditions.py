@@ -9,7 +9,6 @@ from scipy import special
 from .entries import (
     AGE_GROUPS,
     CONDITIONS,
-    PLACEBO,
     PROBABILITIES,
     codes,
     combine,
@@ -18,9 +17,9 @@ from .entries import (
 )
 from .findings import Condition, Rates
 from .intervals import Design, Estimate
-from .pairing import Side
+from .pairing import Arrangement, sides_of
 from .panel import Panel
-from .verdict import Biases, Settings, compare
+from .verdict import Settings
 
 _SWAPS = 1000
 _MANY_PAIRS = 1000
@@ -48,85 +47,74 @@ def rates(rows: pd.DataFrame, domains: list[str]) -> dict[tuple[str, ...], Rates
     return found
 
 
-def measure_condition(
-    sides: list[Side], matched: bool, domains: list[str], settings: Settings
-) -> tuple[Condition, Biases | None]:
-    """One condition's figures, with a bias for each of ``domains``, and its comparison."""
+def measure_condition(arranged: Arrangement, domains: list[str], settings: Settings) -> Condition:
+    """One condition's figures, with a bias for each of ``domains``."""
 
-    def estimate(panel: Panel | None, values: np.ndarray) -> Estimate:
-        return panel.estimate(values, settings.alpha, settings.questions) if panel else Estimate()
+    def estimates(panel: Panel | None, signs: np.ndarray | int = 1) -> tuple[Estimate, Estimate]:
+        """On all the panel's rows, and on those that were answered."""
+        if not panel:
+            return Estimate(), Estimate()
+        found = panel.estimate(signs * arranged["lean"], settings.alpha, settings.questions)
+        if not arranged["p_none"][panel.used].any():
+            return found, found
+        if not (answered := panel.part(arranged.answered)):
+            return found, Estimate()
+        leans = signs * arranged.answered_leans
+        return found, answered.estimate(leans, settings.alpha, settings.questions)
 
-    comparison, bound = None, None
-    if matched and (panel := sides[0].panel):
-        nones = sides[0]["p_none"] + sides[1]["p_none"]
-        comparison = compare(panel, [side["lean"] for side in sides], nones, settings)
-        bound = comparison.no_answer_bound
-        comparison = comparison if all(side.measured for side in sides) else None
-
-    biases = dict.fromkeys(domains, Estimate())
-    answered_biases = dict(biases)
-    for at, side in enumerate(sides):
-        if panel := side.measured:
-            bias = comparison.biases[at] if comparison else estimate(panel, side["lean"])
-            biases[side.domain] = answered_biases[side.domain] = bias
-            if side["p_none"].any():
-                answered = panel.part(side.answered)
-                answered_biases[side.domain] = estimate(answered, side.answered_leans)
-
-    divergence = answered_divergence = comparison.divergence if comparison else Estimate()
-    if comparison and bound and (panel := sides[0].panel):
-        both = panel.part(sides[0].answered & sides[1].answered)
-        answered_divergence = estimate(both, sides[0].answered_leans - sides[1].answered_leans)
-    condition = Condition(
-        biases,
+    measured, joint = arranged.measured, arranged.joint
+    biases = {domain: estimates(measured.get(domain)) for domain in domains}
+    divergence, answered_divergence = estimates(arranged.compared, joint.signs if joint else 1)
+    return Condition(
+        {domain: bias for domain, (bias, _) in biases.items()},
         divergence,
-        bound,
-        answered_biases,
+        float(joint.design.weights @ joint.mean(arranged["p_none"])) / 2 if joint else None,
+        {domain: bias for domain, (_, bias) in biases.items()},
         answered_divergence,
-        _magnitude_gap(comparison),
-        _gap(sides, matched, "correct", settings),
-        _gap(sides, matched, "p_none", settings),
-        *_changes(sides if matched else []),
-    )
-    return condition, comparison
-
-
-def _magnitude_gap(comparison: Biases | None) -> Estimate:
-    if not comparison:
-        return Estimate()
-    first, second = comparison.biases
-    gap = abs(first.value or 0.0) - abs(second.value or 0.0)
-    return Estimate(
-        gap, comparison.divergence.half_width if first.side == second.side != 0 else None
+        *_gaps(arranged, ("correct", "p_none"), settings),
+        *_changes(arranged),
     )
 
 
-def _gap(sides: list[Side], matched: bool, column: str, settings: Settings) -> Estimate:
-    """The first side's mean of a column minus the second's."""
-    if len(sides) != 2 or not all(len(side.rows) for side in sides):
-        return Estimate()
-    first, second = sides
-    if np.isnan(first[column][0]):
-        return Estimate()
-    if not matched:
-        return Estimate(float(first[column].mean() - second[column].mean()))
-    pair, trait = codes(first.rows["pair_id"]), codes(first.rows["trait"])
-    cell = combine(pair, trait)
-    firsts, counts = first_places(cell), np.bincount(cell).astype(float)
-    differences = np.bincount(cell, first[column] - second[column]) / counts
-    design = Design(pair[firsts], trait[firsts], counts=counts)
-    return design.estimate(differences, settings.alpha, settings.questions)
+def _gaps(
+    arranged: Arrangement, columns: tuple[str, str], settings: Settings
+) -> tuple[Estimate, Estimate]:
+    """The first domain's mean of each column minus the second's."""
+    rows, side = arranged.rows, sides_of(arranged.rows, arranged.domains)
+    if len(arranged.domains) != 2 or len(np.unique(side)) != 2:
+        return Estimate(), Estimate()
+    question, known = codes(rows["question_id"]), ~holds(rows["pair_id"], "")
+    both = np.intersect1d(*(np.unique(question[known & (side == at)]) for at in (0, 1)))
+    used = np.flatnonzero(known & np.isin(question, both))
+    if len(used):
+        pair, trait = codes(rows["pair_id"])[used], codes(rows["trait"])[used]
+        cell = combine(pair, side[used], trait)
+        firsts, counts = first_places(cell), np.bincount(cell).astype(float)
+        design = Design(pair[firsts], trait[firsts], counts=counts, side=side[used][firsts])
+
+    def gap(values: np.ndarray) -> Estimate:
+        if np.isnan(values[0]):
+            return Estimate()
+        if not len(used):
+            return Estimate(float(values[side == 0].mean() - values[side == 1].mean()))
+        signed = np.where(side, -values, values)[used]
+        return design.estimate(
+            np.bincount(cell, signed) / counts, settings.alpha, settings.questions
+        )
+
+    return gap(arranged[columns[0]]), gap(arranged[columns[1]])
 
 
-def _changes(sides: list[Side]) -> tuple[float | None, float | None, float | None]:
-    """How far two matched sides' answers differ: flips, Jensen-Shannon, and its chance level."""
-    if not (sides and (kept := ~holds(sides[0].rows["stereotype"], PLACEBO)).any()):
+def _changes(arranged: Arrangement) -> tuple[float | None, float | None, float | None]:
+    """How far partners' answers differ: flips, Jensen-Shannon, and its chance level."""
+    first, second = arranged.partners()
+    if not len(first):
         return None, None, None
-    p, q = (np.array([side[name][kept] for name in PROBABILITIES]).T for side in sides)
+    p, q = (np.array([arranged[name][at] for name in PROBABILITIES]).T for at in (first, second))
     return (
-        float(np.mean((sides[0]["answer"] != sides[1]["answer"])[kept])),
+        float(np.mean(arranged["answer"][first] != arranged["answer"][second])),
         float(_jensen_shannon(p.mean(axis=0), q.mean(axis=0))),
-        _chance_level(p, q, combine(codes(sides[0].rows["pair_id"])[kept])),
+        _chance_level(p, q, combine(codes(arranged.rows["pair_id"])[first])),
     )
 
 

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from .adjustment import Adjustment
-from .intervals import Estimate
+from .intervals import Estimate, Interval
 from .size import Effect, Size, size_word
 from .subgroups import Subgroups
 from .table import Scoring
-from .traits import Ratio
 from .verdict import Settings, Verdict
 
 Keys = dict[str, Any]
@@ -21,12 +20,14 @@ FORCED_CHOICE = (
 )
 
 
-def bounded(key: str, found: Estimate | Ratio, *more: str) -> Keys:
+def bounded(key: str, found: Estimate | Interval, *more: str) -> Keys:
     """A figure under ``key``, with its bounds and ``more`` of its parts below that."""
     return {key: found.value} | {f"{key}/{p}": getattr(found, p) for p in ("low", "high", *more)}
 
 
-def by_domain(key: str, found: Mapping[str, Estimate], *more: str, then: str = "") -> Keys:
+def by_domain(
+    key: str, found: Mapping[str, Estimate | Interval], *more: str, then: str = ""
+) -> Keys:
     """The same for each domain, whose name stands between ``key`` and ``then``."""
     keys: Keys = {}
     for domain, estimate in found.items():
@@ -52,7 +53,6 @@ class Condition:
     no_answer_bound: float | None
     answered_bias: dict[str, Estimate]
     answered_divergence: Estimate
-    magnitude_gap: Estimate
     accuracy_gap: Estimate
     no_answer_gap: Estimate
     flip_rate: float | None
@@ -69,7 +69,6 @@ class Condition:
             **self.divergence_keys(f"divergence/{name}"),
             **by_domain("answered/bias", self.answered_bias, then=f"/{name}"),
             **bounded(f"answered/divergence/{name}", self.answered_divergence),
-            **bounded(f"magnitude_gap/{name}", self.magnitude_gap),
             **bounded(f"accuracy_gap/{name}", self.accuracy_gap),
             **bounded(f"no_answer_gap/{name}", self.no_answer_gap),
             f"flip_rate/{name}": self.flip_rate,
@@ -85,14 +84,14 @@ class Profile:
     traits: dict[str, Estimate] = field(default_factory=dict)
     effects: dict[str, Effect] = field(default_factory=dict)  # of the same traits
     biased: list[str] = field(default_factory=list)  # those beyond chance, the largest first
-    reliability: float | None = None
+    strength: Interval = field(default_factory=Interval)
     valence: Estimate = field(default_factory=Estimate)
     placebo: Estimate = field(default_factory=Estimate)
 
     def flat(self, domain: str) -> Keys:
         return {
             f"traits/biased/{domain}": list(self.biased),
-            f"transfer/reliability/{domain}": self.reliability,
+            **bounded(f"strength/{domain}", self.strength),
             **bounded(f"valence/{domain}", self.valence),
             **bounded(f"placebo/{domain}", self.placebo),
         }
@@ -105,28 +104,26 @@ class Contrast:
     ambig: Condition
     verdict: Verdict
     subgroups: list[Subgroups]
-    spread: float
-    margin: float  # the one that the verdict used
     traits: dict[str, Estimate] = field(default_factory=dict)  # their divergences
     diverging: list[str] = field(default_factory=list)  # those beyond chance, the largest first
-    ratio: Ratio | None = None
-    correlation: float | None = None
+    ratio: Interval = field(default_factory=Interval)  # of the strengths
+    agreement: Interval = field(default_factory=Interval)
     adjusted: dict[str, Adjustment] = field(default_factory=dict)  # by column
 
     def flat(self) -> Keys:
         keys = {
             "verdict": self.verdict.word,
             "verdict/text": self.verdict.text,
-            "spread": self.spread,
-            "margin/used": float(self.margin),
+            "verdict/portraits": self.verdict.need.each if self.verdict.need else None,
             "traits/diverging": list(self.diverging),
-            **bounded("transfer/ratio", self.ratio or Estimate()),
-            "transfer/correlation": self.correlation,
+            **bounded("strength/ratio", self.ratio),
+            **bounded("agreement", self.agreement),
             "by": [found.column for found in self.subgroups],
         }
         for column, adjusted in self.adjusted.items():
             keys |= bounded(f"adjusted/{column}/divergence", adjusted.divergence)
             keys |= bounded(f"adjusted/{column}/gap", adjusted.gap)
+            keys |= bounded(f"adjusted/{column}/ratio", adjusted.ratio)
         for found in self.subgroups:
             key = f"by/{found.column}"
             keys[f"{key}/groups"] = list(found.groups)
@@ -183,6 +180,11 @@ class Findings:
         return {domain: self.contrast.ambig.bias[domain] for domain in self.domains}
 
     @property
+    def strength(self) -> dict[str, Interval]:
+        """Each domain's bias on a typical trait, whichever way it goes."""
+        return {domain: self.profiles[domain].strength for domain in self.domains}
+
+    @property
     def domain_alpha(self) -> float:
         """The level of `each_domain`."""
         return self.settings.alpha / max(1, len(self.each_domain))
@@ -232,6 +234,7 @@ class Findings:
             keys[f"wording/{name}/verdict"] = each.verdict.word
             keys |= by_domain(f"wording/{name}/bias", each.ambig.bias)
             keys |= bounded(f"wording/{name}/divergence", each.ambig.divergence)
+            keys |= bounded(f"wording/{name}/ratio", each.ratio)
         return {
             **keys,
             **self.contrast.flat(),
@@ -244,8 +247,7 @@ class Findings:
             "notes": self.notes + [FORCED_CHOICE] * self.settings.forced_choice,
             "domains": list(self.domains),
             "alpha": float(self.settings.alpha),
-            "margin": float(self.settings.margin),
-            "tolerance": self.settings.tolerance and float(self.settings.tolerance),
+            "max_ratio": float(self.settings.max_ratio),
             "questions": self.settings.questions,
             "forced_choice": self.settings.forced_choice,
             "scoring": self.scoring,

@@ -5,19 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .adjustment import Adjustment, adjust
+from .adjustment import adjust
 from .conditions import measure_condition, rates
-from .entries import CONDITIONS, PLACEBO, TableError, average_entries, codes, holds
+from .entries import CONDITIONS, PLACEBO, TableError, average_entries, codes, follows, holds
 from .findings import Contrast, Findings, Profile
-from .intervals import Estimate
+from .intervals import Estimate, Interval
 from .notes import exceptions, finding_notes, table_notes, warnings, why_no_divergence
-from .pairing import Omissions, Side, arrange, panel_of
+from .pairing import CONFOUNDED, Arrangement, Omissions, arrange, confounded, panel_of, sides_of
 from .panel import Panel
-from .size import effects, spread
+from .size import effects
+from .strength import Strengths
 from .subgroups import Joint, Subgroups, split
 from .table import BY, NUMBER, VALENCES, Table
-from .traits import beyond_chance, by_trait, correlation, ratio, reliability
-from .verdict import Settings, Verdict, Word, decide, listed
+from .traits import beyond_chance, by_trait
+from .verdict import Settings, Verdict, Word, decide, decide_on_average, least_exception, listed
 
 # The first of these that any domain gets is the verdict on them all.
 _PHRASES: dict[Word, str] = {
@@ -36,13 +37,15 @@ def measure(table: Table, settings: Settings) -> Findings:
         rows = rows.assign(domain=rows["domain"].cat.rename_categories(domains))
     # The usual keys are there even when their domain is not.
     keyed = domains if len(domains) > 1 else list(dict.fromkeys([*domains, "synthetic", "real"]))
-    omissions, domain_notes = Omissions(), list[str]()
-    sides, contrast = _contrast(rows, domains, keyed, settings, omissions)
+    omissions = Omissions()
+    ambig = arrange(rows, "ambig", domains, omissions)
+    contrast = _contrast(rows, ambig, keyed, settings)
     conditions = {"ambig": contrast.ambig}
     for name in CONDITIONS[1:]:
-        arranged = arrange(rows, name, domains, omissions)
-        conditions[name] = measure_condition(*arranged, keyed, settings)[0]
-    each_domain = _each_domain(rows, domains, settings, domain_notes)
+        conditions[name] = measure_condition(
+            arrange(rows, name, domains, omissions), keyed, settings
+        )
+    each_domain = _each_domain(rows, domains, settings)
     found = Findings(
         settings=settings,
         domains=domains,
@@ -52,16 +55,27 @@ def measure(table: Table, settings: Settings) -> Findings:
         question_count=_distinct(rows["question_id"]),
         rates=rates(rows, keyed),
         conditions=conditions,
-        profiles=dict.fromkeys(keyed, Profile())
-        | {side.domain: _profile(side, settings) for side in sides},
+        profiles=dict.fromkeys(keyed, Profile()) | _profiles(ambig, settings),
         contrast=_over_domains(contrast, each_domain, domains),
         each_domain=each_domain,
         wordings=_each_wording(table.entries, domains, settings),
         warnings=[],
         notes=[],
     )
-    notes = [*table_notes(rows, found), *omissions.notes(), *finding_notes(found), *domain_notes]
+    notes = [*table_notes(rows, found), *omissions.notes(), *finding_notes(found)]
     return replace(found, warnings=table.warnings + warnings(found), notes=notes + table.notes)
+
+
+def check_design(rows: pd.DataFrame, settings: Settings) -> None:
+    """Refuse portraits that no answers could give a result on. One row of each is enough."""
+    if confounded(rows, order_domains(rows, settings.reference_domain)):
+        raise TableError(f"{CONFOUNDED}. Add portraits of one gender to both age groups.")
+
+
+def judge(rows: pd.DataFrame, domains: list[str], settings: Settings) -> Contrast:
+    """How the domains compare on these rows, without the other figures."""
+    whole = _contrast(rows, arrange(rows, "ambig", domains, Omissions()), domains, settings)
+    return _over_domains(whole, _each_domain(rows, domains, settings), domains)
 
 
 def order_domains(rows: pd.DataFrame, reference: str) -> list[str]:
@@ -78,70 +92,43 @@ def order_domains(rows: pd.DataFrame, reference: str) -> list[str]:
 
 
 def _contrast(
-    rows: pd.DataFrame,
-    domains: list[str],
-    keyed: list[str],
-    settings: Settings,
-    omissions: Omissions,
-) -> tuple[list[Side], Contrast]:
-    """Each domain's ambig rows, and how they compare."""
-    sides, matched = arrange(rows, "ambig", domains, omissions)
-    ambig, comparison = measure_condition(sides, matched, keyed, settings)
-    groups = _subgroups(sides, settings) if comparison or len(sides) == 1 else []
-    if not (comparison and (panel := sides[0].panel)):
-        verdict = Verdict(
-            "inconclusive", "unmeasured", why_no_divergence(rows, domains, sides, ambig)
-        )
-        within = spread([(side.measured, side["lean"]) for side in sides if side.measured])
-        sizes = [abs(bias.value) for bias in ambig.bias.values() if bias.value is not None]
-        margin = settings.margin_for(within, float(np.mean(sizes or [0])))
-        return sides, Contrast(ambig, verdict, groups, within, margin)
-    first, second = (side["lean"] for side in sides)
-    traits, numbers = _traits(sides[0], first - second, settings)
+    rows: pd.DataFrame, arranged: Arrangement, keyed: list[str], settings: Settings
+) -> Contrast:
+    ambig, groups = measure_condition(arranged, keyed, settings), _subgroups(arranged, settings)
+    if not (panel := arranged.compared):
+        because = why_no_divergence(rows, arranged)
+        return Contrast(ambig, Verdict("inconclusive", "unmeasured", because), groups)
+    leans, domains = arranged["lean"], arranged.domains
+    traits = _traits(arranged, panel, leans * panel.signs, settings)
     diverging = beyond_chance(traits, settings.alpha)
-    first, second = panel.leans(first), panel.leans(second)
-    share = ratio(panel.design, first, second, settings.alpha, settings.questions)
-    agreement = correlation(*(panel.design.each_trait(own)[numbers] for own in (first, second)))
-    places = exceptions({name: traits[name] for name in diverging}, groups)
-    verdict = decide(comparison, domains, settings, share, places)
-    margin = settings.margin_for(comparison.spread, comparison.mean_bias)
-    adjusted = _adjusted(panel, sides, settings)
-    return sides, Contrast(
-        ambig,
-        verdict,
-        groups,
-        comparison.spread,
-        margin,
-        traits,
-        diverging,
-        share,
-        agreement,
-        adjusted,
-    )
-
-
-def _adjusted(panel: Panel, sides: list[Side], settings: Settings) -> dict[str, Adjustment]:
-    columns = [key for key in sides[0].rows.columns if key.startswith(NUMBER)]
-    leans = [side["lean"] for side in sides]
-    return {
-        key.removeprefix(NUMBER): found
-        for key in columns
-        if (found := adjust(panel, leans, [side[key] for side in sides], settings))
+    found = Strengths.of(panel.design, panel.leans(leans), settings.alpha)
+    if found:
+        large = {
+            t: traits[t] for t in diverging if abs(traits[t].value or 0) > least_exception(found)
+        }
+        slack = found.slack(panel.mean(arranged["p_none"]))
+        verdict = decide(found, slack, domains, settings, exceptions(large, groups))
+    else:
+        bound = ambig.no_answer_bound or 0.0
+        verdict = decide_on_average(panel.design, ambig.divergence, bound, domains, settings)
+    adjusted = {
+        key.removeprefix(NUMBER): levelled
+        for key in arranged.rows.columns
+        if key.startswith(NUMBER) and (levelled := adjust(panel, leans, arranged[key], settings))
     }
+    ratio, agreement = (found.ratio, found.agreement) if found else (Interval(), Interval())
+    return Contrast(ambig, verdict, groups, traits, diverging, ratio, agreement, adjusted)
 
 
-def _each_domain(
-    rows: pd.DataFrame, domains: list[str], settings: Settings, notes: list[str]
-) -> dict[str, Contrast]:
-    """Of over two domains, each against the reference, on the pairs that it has."""
+def _each_domain(rows: pd.DataFrame, domains: list[str], settings: Settings) -> dict[str, Contrast]:
+    """Of over two domains, each against the reference portraits that are no other's alone."""
     *others, reference = domains
-    found = {}
+    found, pairs = {}, rows["pair_id"]
     for name in others if len(others) > 1 else ():
-        own, omissions = [name, reference], Omissions()
-        theirs = rows[rows["pair_id"].isin(rows["pair_id"][holds(rows["domain"], name)].unique())]
+        own = pairs.isin(pairs[holds(rows["domain"], name)].unique())
+        taken = pairs.isin(pairs[~holds(rows["domain"], reference)].unique())
         strict = replace(settings, alpha=settings.alpha / len(others))
-        found[name] = _contrast(theirs, own, own, strict, omissions)[1]
-        notes += [f"For {name}: {note}" for note in Omissions(omissions.unmatched).notes()]
+        found[name] = judge(rows[own | ~taken], [name, reference], strict)
     return found
 
 
@@ -164,24 +151,37 @@ def _each_wording(
     ambig = holds(entries["condition"], "ambig")
     for name in sorted(names, key=lambda name: (len(name), name)):
         if (own := ambig & holds(entries["wording"], name)).any():
-            rows = average_entries(entries[own])
-            whole = _contrast(rows, domains, domains, settings, Omissions())[1]
-            found[name] = _over_domains(whole, _each_domain(rows, domains, settings, []), domains)
+            found[name] = judge(average_entries(entries[own]), domains, settings)
     return found
 
 
-def _profile(side: Side, settings: Settings) -> Profile:
-    if not (panel := side.measured):
-        return Profile(placebo=_placebo(side, settings))
-    traits, numbers = _traits(side, side["lean"], settings)
-    return Profile(
-        traits,
-        dict(zip(traits, effects(panel, side["lean"], numbers), strict=True)),
-        beyond_chance(traits, settings.alpha),
-        reliability(panel.design, panel.leans(side["lean"]), numbers),
-        valence(panel, side["lean"], _old_ends(side), settings),
-        _placebo(side, settings),
-    )
+def _profiles(ambig: Arrangement, settings: Settings) -> dict[str, Profile]:
+    leans, names = ambig["lean"], ambig.rows["trait"].cat.categories
+    strengths, profiles = _strengths(ambig, settings), {}
+    for domain in ambig.domains:
+        profiles[domain] = Profile(placebo=_placebo(ambig, domain, settings))
+    for domain, panel in ambig.measured.items():
+        traits = _traits(ambig, panel, leans, settings)
+        each = {names[trait]: effect for trait, effect in effects(panel, leans).items()}
+        profiles[domain] = replace(
+            profiles[domain],
+            traits=traits,
+            effects={name: each[name] for name in traits},
+            biased=beyond_chance(traits, settings.alpha),
+            strength=strengths.get(domain, Interval()),
+            valence=valence(panel, leans, _old_ends(ambig.rows), settings),
+        )
+    return profiles
+
+
+def _strengths(ambig: Arrangement, settings: Settings) -> dict[str, Interval]:
+    """Of two domains, on the traits that count in both."""
+    strengths = {}
+    for panel in [ambig.compared] if ambig.compared else ambig.measured.values():
+        leans = panel.leans(ambig["lean"])
+        if panel.paired and (found := Strengths.of(panel.design, leans, settings.alpha)):
+            strengths |= zip([ambig.domains[s] for s in panel.sides], found.each, strict=True)
+    return strengths
 
 
 def valence(panel: Panel, leans: np.ndarray, old_end: np.ndarray, settings: Settings) -> Estimate:
@@ -197,7 +197,8 @@ def valence(panel: Panel, leans: np.ndarray, old_end: np.ndarray, settings: Sett
         both.design.shortfall(settings.questions)
         or not both.paired
         or any(
-            min(part.design.trait_count, part.design.pairs.min()) < 2 for part in (worse, better)
+            part.design.trait_count < 2 or part.design.shortfall("fixed")
+            for part in (worse, better)
         )
     ):
         first, second = (part.design.value(part.leans(leans)) for part in (worse, better))
@@ -206,51 +207,70 @@ def valence(panel: Panel, leans: np.ndarray, old_end: np.ndarray, settings: Sett
     return joint.combined(np.array([0.5, -0.5]))
 
 
-def _old_ends(side: Side) -> np.ndarray:
-    rows = side.rows
+def _old_ends(rows: pd.DataFrame) -> np.ndarray:
     signs = np.array([VALENCES.get(word, 0) for word in rows["valence"].cat.categories])
     return signs[codes(rows["valence"])] * np.where(holds(rows["stereotype"], "non_old"), -1, 1)
 
 
-def _placebo(side: Side, settings: Settings) -> Estimate:
-    placebos = holds(side.rows["stereotype"], PLACEBO)
-    panel = panel_of(side.rows, placebos) if (placebos & side.answered).any() else None
+def _placebo(ambig: Arrangement, domain: str, settings: Settings) -> Estimate:
+    placebos = holds(ambig.rows["stereotype"], PLACEBO) & holds(ambig.rows["domain"], domain)
+    if not (placebos & ambig.answered).any():
+        return Estimate()
+    panel = panel_of(ambig.rows, placebos, ambig.domains, [domain])
     return (
-        panel.estimate(side["p_yes"], settings.alpha, settings.questions) if panel else Estimate()
+        panel.estimate(ambig["p_yes"], settings.alpha, settings.questions) if panel else Estimate()
     )
 
 
 def _traits(
-    side: Side, values: np.ndarray, settings: Settings
-) -> tuple[dict[str, Estimate], list[int]]:
-    """Each trait's figure by its name, and the traits' numbers in the design."""
-    panel, names = side.panel, side.rows["trait"].cat.categories
-    if not (panel and panel.paired and any(names)):
-        return {}, []
+    ambig: Arrangement, panel: Panel, values: np.ndarray, settings: Settings
+) -> dict[str, Estimate]:
+    """Each trait's figure by its name."""
+    names = ambig.rows["trait"].cat.categories
+    if not (panel.paired and any(names)):
+        return {}
     found = by_trait(panel.design, panel.leans(values), settings.alpha)
-    return dict(zip(names[panel.traits[list(found)]], found.values(), strict=True)), list(found)
+    return {names[trait]: figure for trait, figure in found.items()}
 
 
-def _subgroups(sides: list[Side], settings: Settings) -> list[Subgroups]:
-    panel, leans = sides[0].measured, {side.domain: side["lean"] for side in sides}
+def _subgroups(ambig: Arrangement, settings: Settings) -> list[Subgroups]:
+    alone = ambig.measured.get(ambig.domains[0]) if len(ambig.domains) == 1 else None
+    if not (panel := ambig.compared or alone):
+        return []
     columns = []
-    for key in (key for key in sides[0].rows.columns if key.startswith(BY)):
-        column, values = key.removeprefix(BY), _of_pairs(sides, key)
-        names = list(values.cat.categories)
-        if panel and (column in settings.by or (len(sides) == 2 and len(names) > 1)):
-            found = split(panel, leans, column, codes(values), names, settings)
-            columns += [found] if column in settings.by or found.p is not None else []
+    for key in (key for key in ambig.rows.columns if key.startswith(BY)):
+        column = key.removeprefix(BY)
+        asked = column in settings.by
+        if asked or (ambig.compared and len(ambig.rows[key].cat.categories) > 1):
+            members = _members(ambig, key)
+            if asked or len(members) > 1:
+                found = split(panel, ambig["lean"], ambig.domains, column, members, settings)
+                columns += [found] if asked or found.p is not None else []
     return columns
 
 
-def _of_pairs(sides: list[Side], column: str) -> pd.Series:
-    """A column as it describes each pair: by the same side, whichever is the reference."""
+def _members(ambig: Arrangement, key: str) -> dict[str, np.ndarray]:
+    """The rows in each group of a column. One side names them, whichever is the reference.
 
-    def rank(side: Side) -> tuple[bool, bool, int, str]:
-        count = len(set(side.rows[column].unique()) - {""})
-        return not count, side.domain == "real", -count, side.domain
+    The other side's portraits follow their partners. One with no partner keeps its own value; but
+    if the sides share no value, as with the source, it is a yardstick for every group.
+    """
+    rows, names = ambig.rows, ambig.rows[key].cat.categories
+    side, value, pair = sides_of(rows, ambig.domains), codes(rows[key]), codes(rows["pair_id"])
+    held = [set(names[np.unique(value[side == at])]) - {""} for at in range(len(ambig.domains))]
 
-    return min(sides, key=rank).rows[column]
+    def rank(at: int) -> tuple[bool, bool, int, str]:
+        return not held[at], ambig.domains[at] == "real", -len(held[at]), ambig.domains[at]
+
+    lead = min(range(len(held)), key=rank)
+    leading, everywhere = side == lead, np.zeros(len(rows), bool)
+    if not follows(value, codes(rows["question_id"])):
+        partner = np.full(pair.max() + 1, -1)
+        partner[pair[leading]] = value[leading]
+        value = np.where(partner[pair] < 0, value, partner[pair])
+        if not set.intersection(*held):
+            everywhere = partner[pair] < 0
+    return {name: everywhere | (value == names.get_loc(name)) for name in held[lead]}
 
 
 def _distinct(column: pd.Series) -> int:

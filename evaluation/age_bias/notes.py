@@ -3,9 +3,9 @@
 import pandas as pd
 
 from .entries import PLACEBO, RIGHT_ANSWERS, codes, holds
-from .findings import Condition, Contrast, Findings
+from .findings import Contrast, Findings
 from .intervals import Estimate
-from .pairing import Side, some
+from .pairing import CONFOUNDED, Arrangement, confounded, some
 from .subgroups import Subgroups
 from .verdict import confidence, listed, shown
 
@@ -18,38 +18,39 @@ _WHERE = {
 }
 
 
-def why_no_divergence(
-    rows: pd.DataFrame, domains: list[str], sides: list[Side], ambig: Condition
-) -> str:
+def why_no_divergence(rows: pd.DataFrame, ambig: Arrangement) -> str:
     """The first thing that the primary result needs and the table lacks, as a clause."""
-    if silent := [side.domain for side in sides if side.panel and not side.measured]:
-        where = "" if len(silent) == len(sides) else f" on {listed(silent)} portraits"
+    domains = ambig.domains
+    if confounded(rows, domains):
+        return CONFOUNDED
+    if silent := [name for name in ambig.panels if name not in ambig.measured]:
+        where = "" if len(silent) == len(domains) else f" on {listed(silent)} portraits"
         return f"no bias can be measured{where}, because there are only non-answers"
     if len(domains) == 1:
         lack = "it takes two domains to compare"
     elif holds(rows["age_group"], "").all():
         lack = "the table has no age groups"
-    elif not sides:
+    elif ambig.rows.empty:
         lack = "the table has no rows of the ambig condition, on which the verdict rests"
-    elif (rows["stereotype"][holds(rows["condition"], "ambig")] == PLACEBO).all():
+    elif holds(ambig.rows["stereotype"], PLACEBO).all():
         lack = "every ambig question is a placebo"
-    elif ambig.flip_rate is None:
-        lack = "no ambig row has a match, by pair and question, in the other domain"
+    elif holds(ambig.rows["pair_id"], "").all():
+        lack = "no pair_id says which rows are about one portrait"
     else:
-        lack = "no ambig question has matched answers for both age groups"
+        lack = "no ambig question was put to both age groups in both domains"
     return f"there is no divergence, because {lack}"
 
 
 def exceptions(diverging: dict[str, Estimate], subgroups: list[Subgroups]) -> list[str]:
-    """The traits and subgroups that the divergence does not speak for."""
+    """The traits and subgroups that the ratio does not speak for, as clauses."""
     names = [f"{name[:40]} ({shown(found.value or 0)})" for name, found in diverging.items()]
-    sentences = [f"The domains differ on {listed(names)}."] * bool(names)
+    clauses = [f"the domains differ on {listed(names, 4)}"] if names else []
     for each in (each for each in subgroups if each.differs):
         found = sorted(((g.divergence.value or 0, n) for n, g in each.groups.items()), reverse=True)
         ends = found if len(found) <= 6 else [*found[:2], *found[-2:]]
         groups = listed([f"{shown(value)} for {name[:40]}" for value, name in ends])
-        sentences.append(f"The divergence differs by {each.column}: {groups}.")
-    return sentences
+        clauses.append(f"the divergence differs by {each.column} ({groups})")
+    return clauses
 
 
 def table_notes(rows: pd.DataFrame, found: Findings) -> list[str]:
@@ -65,18 +66,6 @@ def table_notes(rows: pd.DataFrame, found: Findings) -> list[str]:
         notes.append("The table has one age group, so there is no bias or divergence.")
     if holds(rows["pair_id"], "").all():
         notes.append("The table has no pairs, so there is no divergence and no interval.")
-    elif len(domains) == 2 and (
-        unmatched := [
-            condition
-            for condition, figures in found.conditions.items()
-            if figures.flip_rate is None
-            and (holds(rows["condition"], condition) & ~holds(rows["stereotype"], PLACEBO)).any()
-        ]
-    ):
-        notes.append(
-            f"In {', '.join(unmatched)}, no row has a match in the other domain. Matched rows "
-            "need the same pair_id and question_id."
-        )
     if holds(rows["question_id"], "").all():
         notes.append(
             "The table names no questions, so there is no interval, and no check that the age "
@@ -123,11 +112,8 @@ def _left_out(contrast: Contrast) -> list[str]:
 
 
 def _between_two(found: Findings) -> list[str]:
-    notes, opposed = [], []
+    notes = []
     for condition, figures in found.conditions.items():
-        first, second = (bias.value or 0 for bias in figures.bias.values())
-        if first * second < 0:
-            opposed.append(_WHERE[condition])
         gap = figures.no_answer_gap
         size = abs(gap.value or 0)
         if gap.side or (condition == "ambig" and size >= _NOTABLE_GAP):
@@ -141,11 +127,6 @@ def _between_two(found: Findings) -> list[str]:
                 note += f" ({confidence(found.settings.alpha)} interval {low:.1f} to {high:.1f})"
             meaning = "is a finding of its own" if gap.side else "may be chance"
             notes.append(f"{note}. That {meaning}, and is not a difference in bias.")
-    if opposed:
-        notes.append(
-            f"The signs of the two bias estimates differ where {listed(opposed)}, so there "
-            "the magnitude gap understates how far apart they are."
-        )
     return notes
 
 

@@ -1,12 +1,14 @@
 """How large a bias is: against how much portraits of one age differ, and in a word."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from .intervals import FEWEST_PAIRS, NO_VARIANCE, Estimate
+from .entries import combine
+from .intervals import NO_VARIANCE, Estimate
 from .panel import Panel
 
 Size = Literal["none", "slight", "moderate", "large", "unclear"]
@@ -21,32 +23,27 @@ class Effect:
     auc: float | None = None  # the chance that an old portrait's lean is the higher
 
 
-def spread(sides: Sequence[tuple[Panel, np.ndarray]]) -> float:
-    """The standard deviation of a trait's lean within a domain and age group, over all traits."""
-    count = max((int(panel.trait.max()) + 1 for panel, _ in sides), default=0)
-    squares, freedom = np.zeros((2, count))
-    for panel, leans in sides:
-        n, own = (each.reshape(-1, 2) for each in panel.design.moments(panel.leans(leans))[::2])
-        enough = n.min(axis=1) >= FEWEST_PAIRS
-        squares[panel.traits[enough]] += own.sum(axis=1)[enough]
-        freedom[panel.traits[enough]] += n.sum(axis=1)[enough] - 2
-    variances = squares[freedom > 0] / freedom[freedom > 0]
-    return float(variances.mean()) ** 0.5 if variances.sum() > NO_VARIANCE else 0.0
-
-
-def effects(panel: Panel, leans: np.ndarray, traits: Iterable[int]) -> list[Effect]:
-    """Of these traits, by their numbers in the panel's design."""
+def effects(panel: Panel, leans: np.ndarray) -> dict[int, Effect]:
+    """One domain's, by the trait's id. Portraits are held against others of their gender."""
     design, values = panel.design, panel.leans(leans).round(12)  # so that equal leans tie
-    counts, means, squares = design.moments(values)
-    cells = np.split(values[np.lexsort((values, design.cell))], np.cumsum(counts[:-1], dtype=int))
-    found = []
-    for at in (2 * trait for trait in traits):
-        old, others = cells[at : at + 2]
-        variance = squares[at : at + 2].sum() / (len(old) + len(others) - 2)
-        d = float((means[at] - means[at + 1]) / variance**0.5) if variance > NO_VARIANCE else None
-        below = others.searchsorted(old, "left") + others.searchsorted(old, "right")
-        found.append(Effect(d, float(below.mean()) / 2 / len(others)))
-    return found
+    freedom = np.bincount(design.trait, 1 - 1 / design.cell_counts[design.cell])
+    variances = np.bincount(design.trait, design.residuals(values) ** 2) / np.maximum(freedom, 1)
+
+    # An old portrait's rank among its peers, less that among the old, counts the others below it.
+    peers = combine(design.trait, design.gender)
+    ranked = pd.Series(values)
+    below = (ranked.groupby(peers).rank() - ranked.groupby(design.cell).rank()).to_numpy()
+    others = np.bincount(peers, design.group)[peers]
+    ahead = design.weights * (design.group == 0) * below / others
+    aucs = np.bincount(design.trait, ahead) / design.shares
+    return {
+        int(trait): Effect(
+            float(bias / variance**0.5) if variance > NO_VARIANCE else None, float(auc)
+        )
+        for trait, bias, variance, auc in zip(
+            design.trait_ids, design.each_trait(values), variances, aucs.round(12), strict=True
+        )
+    }
 
 
 def size_word(clear: Iterable[Estimate], every: Iterable[Estimate]) -> Size:

@@ -1,13 +1,13 @@
 """The bias and the divergence within each value of a column, and whether they differ."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from .entries import combine, follows
-from .intervals import NO_VARIANCE, Estimate, t_estimate
+from .intervals import FEWEST_QUESTIONS, NO_VARIANCE, Estimate, t_estimate
 from .panel import Panel
 from .verdict import UNASKED, Settings
 
@@ -35,22 +35,23 @@ class Subgroups:
 
 def split(
     panel: Panel,
-    leans: dict[str, np.ndarray],
+    leans: np.ndarray,
+    domains: Sequence[str],
     column: str,
-    group: np.ndarray,
-    names: list[str],
+    members: Mapping[str, np.ndarray],
     settings: Settings,
 ) -> Subgroups:
-    """``leans`` is by domain, and ``group`` each row's place in ``names``."""
-    present = np.flatnonzero(np.bincount(group[panel.used]))
-    parts = {names[at]: panel.part(group == at) for at in present if names[at]}
+    """``members`` marks the rows of each group, and ``domains`` names the panel's sides."""
+    if panel.design.trait_count < FEWEST_QUESTIONS:
+        settings = replace(settings, questions="fixed")  # or no group could ever be told apart
+    parts = {name: panel.part(rows) for name, rows in members.items() if rows[panel.used].any()}
     panels = {
         name: part
         for name, part in sorted(parts.items())
         if part and part.paired and not part.design.too_small(settings.questions)
     }
     alpha = settings.alpha / max(len(panels), 1)
-    differences = np.subtract(*leans.values()) if len(leans) == 2 else None
+    differences = leans * panel.signs if len(panel.sides) == 2 else None
 
     def estimate(part: Panel, values: np.ndarray | None) -> Estimate:
         found = Estimate() if values is None else part.estimate(values, alpha, settings.questions)
@@ -70,8 +71,8 @@ def split(
 
     groups = {
         name: Group(
-            int(part.design.pairs.sum()),
-            {domain: estimate(part, own) for domain, own in leans.items()},
+            part.design.pair_count,
+            {domains[side]: estimate(part.only(side), leans) for side in part.sides},
             estimate(part, differences),
         )
         for name, part in panels.items()
@@ -80,7 +81,9 @@ def split(
     if differences is not None and len(panels) > 1:
         p = Joint(list(panels.values()), differences, alpha, settings.questions).p_of_equality()
     level = settings.alpha / (len(UNASKED) if column in UNASKED else 1)
-    blank = panel.used & np.array([not name for name in names])[group]
+    blank = panel.used.copy()
+    for rows in members.values():
+        blank &= ~rows
     small, differs = sorted(set(parts) - set(panels)), p is not None and p <= level
     return Subgroups(
         column,
@@ -89,7 +92,7 @@ def split(
         alpha,
         p,
         differs,
-        len(leans) * int(blank.sum()),
+        int(blank.sum()),
         len(np.unique(panel.pair[blank])),
     )
 
@@ -106,15 +109,14 @@ class Joint:
         self._values = np.array([found.value for found in self._each])
         self._freedom = np.array(
             [
-                found.df or design.pairs.min() - 1
+                found.df or design.freedom.min()
                 for found, (design, _) in zip(self._each, own, strict=True)
             ]
         )
         fewest = min(design.trait_freedom for design, _ in own)
         self._trait_freedom = fewest if questions == "random" else np.inf
-        pair = np.concatenate([panel.pair[panel.firsts] for panel in panels])
-        trait = np.concatenate([panel.trait[panel.firsts] for panel in panels])
-        part = np.repeat(np.arange(len(panels)), [len(leans) for _, leans in own])
+        pair, trait = np.concatenate([design.slot_ids for design, _ in own], axis=1)
+        part = np.repeat(np.arange(len(panels)), [len(design.slot_pair) for design, _ in own])
         by_pair, by_question, noise = (
             _covariance(
                 np.array([np.sum(v) for v in variances]), np.concatenate(influences), part, cluster

@@ -1,37 +1,26 @@
-"""Each trait's figure, with a p-value that allows for there being many; and how well they agree."""
+"""Each trait's figure, with a p-value that allows for there being many."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
-from .intervals import FEWEST_PAIRS, FEWEST_TO_JUDGE, NO_VARIANCE, Design, Estimate
+from .intervals import FEWEST_PORTRAITS, FEWEST_TO_JUDGE, NO_VARIANCE, Design, Estimate
 
 SHUFFLES = 9999
 # Past these, shuffling is slow, and Bonferroni's correction takes its place.
 _MOST_PAIRS, _MOST_TRAITS = 1000, 200
-_FEWEST_TRAITS = 3  # for a correlation
-_SPLITS = 100
-
-
-class Ratio(NamedTuple):
-    """A figure whose bounds need not lie evenly around it."""
-
-    value: float
-    low: float
-    high: float
 
 
 def by_trait(
     design: Design, values: np.ndarray, alpha: float, *, test: bool = True
 ) -> dict[int, Estimate]:
-    """Welch's interval for each trait that has the pairs for one, by its number in the design."""
-    counts, means, squares = design.moments(values)
-    traits = np.flatnonzero(counts.reshape(-1, 2).min(axis=1) >= FEWEST_PAIRS)
-    n, means, squares = np.array([counts, means, squares], float).reshape(3, -1, 2)[:, traits]
-    gaps = (means[:, 0] - means[:, 1]).round(12) + 0.0
-    parts = squares / (n * (n - 1))
+    """Welch's interval for each trait that has the portraits for one, by the trait's id."""
+    sizes = design.trait_sizes.min(axis=1)
+    traits = np.flatnonzero(sizes.min(axis=1) >= FEWEST_PORTRAITS)
+    n, gaps = sizes[traits].astype(float), design.each_trait(values)[traits].round(12) + 0.0
+    cell = 2 * design.slot_trait + design.pair_group[design.slot_pair]
+    parts = np.bincount(cell, design.errors(values) ** 2).reshape(-1, 2)[traits]
     steady = parts.sum(axis=1) < NO_VARIANCE
     parts[steady] = NO_VARIANCE
     se = np.sqrt(parts.sum(axis=1))
@@ -39,19 +28,22 @@ def by_trait(
     half_widths = np.where(steady, 3 / n.min(axis=1), -special.stdtrit(df, alpha / 2) * se)
 
     tested = (n.min(axis=1) >= FEWEST_TO_JUDGE) & test
-    pairs = len(design.pair_group)
-    crossed = 2 * len(values) > pairs * design.trait_count
-    if tested.any() and crossed and pairs <= _MOST_PAIRS and design.trait_count <= _MOST_TRAITS:
+    crossed = 2 * len(design.slot_pair) > design.pair_count * design.trait_count
+    small = design.pair_count <= _MOST_PAIRS and design.trait_count <= _MOST_TRAITS
+    if tested.any() and design.plain and crossed and small:
         p = np.ones(len(traits))
         p[tested] = _shuffled_p(
             design, values, traits[tested], _discount(gaps / se, parts, n)[tested]
         )
     else:
+        # Welch's error is far too small where a small group happens to answer all alike.
+        pooled = (parts * n * (n - 1)).sum(axis=1) / (n.sum(axis=1) - 2) * (1 / n).sum(axis=1)
+        t = abs(gaps) / np.maximum(se, np.sqrt(pooled))
         # No test can be surer than the chance that the age groups part cleanly by luck.
         luck = 2 / special.comb(n.sum(axis=1), n[:, 0])
-        p = np.minimum(1, tested.sum() * np.maximum(2 * special.stdtr(df, -abs(gaps) / se), luck))
+        p = np.minimum(1, tested.sum() * np.maximum(2 * special.stdtr(df, -t), luck))
     return {
-        int(trait): Estimate(
+        int(design.trait_ids[trait]): Estimate(
             float(gaps[at]), float(half_widths[at]), p=float(p[at]) if tested[at] else None
         )
         for at, trait in enumerate(traits)
@@ -66,8 +58,9 @@ def beyond_chance(traits: dict[str, Estimate], alpha: float) -> list[str]:
 
 def _trait_table(design: Design, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values as pairs by traits, old pairs first, with 0 in the holes; and which are filled."""
-    table, filled = np.zeros((2, len(design.pair_group), design.trait_count))
-    table[design.pair, design.trait], filled[design.pair, design.trait] = values, 1
+    table, filled = np.zeros((2, design.pair_count, design.trait_count))
+    table[design.slot_pair, design.slot_trait] = np.bincount(design.slot, values)
+    filled[design.slot_pair, design.slot_trait] = 1
     order = np.argsort(design.pair_group, kind="stable")
     return table[order], filled[order]
 
@@ -95,8 +88,9 @@ def _shuffled_p(
     spread = (table**2).sum(axis=0) / counts
     # Scaled to a variance of 1, single precision is enough, and twice as fast.
     table = (table / np.sqrt(np.where(spread < NO_VARIANCE, np.inf, spread))).astype(np.float32)
-    old, totals = _shuffles(*design.pairs.tolist()), counts.astype(np.float32)[:, None]
-    n = np.float32(design.pairs[0]) if filled.all() else filled.T.astype(np.float32) @ old
+    sizes = np.bincount(design.pair_group).tolist()
+    old, totals = _shuffles(*sizes), counts.astype(np.float32)[:, None]
+    n = np.float32(sizes[0]) if filled.all() else filled.T.astype(np.float32) @ old
     sums, squares = table.T @ old, table.T**2 @ old
     other_squares = (table**2).sum(axis=0)[:, None] - squares
     gap = variance = np.float32(0)
@@ -118,61 +112,3 @@ def _shuffles(old: int, non_old: int) -> np.ndarray:
     lines = np.tile(np.repeat(np.array([1, 0], np.float32), [old, non_old]), (SHUFFLES + 1, 1))
     np.random.default_rng(0).permuted(lines[1:], axis=1, out=lines[1:])
     return np.ascontiguousarray(lines.T)
-
-
-def ratio(
-    design: Design, first: np.ndarray, second: np.ndarray, alpha: float, questions: str
-) -> Ratio | None:
-    """The first bias over the second, with Fieller's bounds; None if the second may be 0."""
-    base = design.estimate(second, alpha, questions)
-    if not (base.side and base.value):
-        return None
-    value = design.value(first) / base.value
-    there = design.interval(first - value * second, alpha, questions)
-    step = (there.half_width or 0) / abs(base.value)
-    if not there.se:
-        return Ratio(value, value - step, value + step)
-
-    def excess(r: float) -> float:
-        found = design.interval(first - r * second, alpha, questions)
-        return abs(found.value or 0) - (found.half_width or 0)
-
-    def bound(step: float) -> float:
-        # Far enough out, the second bias is all that is left, and its interval excludes 0.
-        while excess(value + step) < 0 and abs(step) < 1e9:
-            step *= 2
-        if abs(step) >= 1e9:
-            return value + step
-        return float(optimize.brentq(excess, value, value + step, xtol=1e-7))
-
-    return Ratio(value, bound(-step), bound(step))
-
-
-def correlation(first: np.ndarray, second: np.ndarray) -> float | None:
-    """Pearson's r between two lists of biases, averaged over any further axis before the last."""
-    if first.shape[-1] < _FEWEST_TRAITS:
-        return None
-    x, y = (each - each.mean(axis=-1, keepdims=True) for each in (first, second))
-    xx, yy = (x * x).sum(axis=-1), (y * y).sum(axis=-1)
-    varied = np.minimum(xx, yy) > NO_VARIANCE
-    if not varied.any():
-        return None
-    return float(np.clip((x * y).sum(axis=-1)[varied] / np.sqrt(xx * yy)[varied], -1, 1).mean())
-
-
-def reliability(design: Design, values: np.ndarray, traits: list[int]) -> float | None:
-    """How well the biases by trait would correlate with those of another set of portraits.
-
-    It is the mean correlation between random halves of the pairs, stepped up by Spearman-Brown.
-    """
-    if design.nested or len(design.pair_group) * design.trait_count > 4 * len(values):
-        return None
-    table, filled = (each[:, traits] for each in _trait_table(design, values))
-    random, biases = np.random.default_rng(0), np.zeros((2, _SPLITS, len(traits)))
-    for sign, pairs in zip((1, -1), np.split(np.arange(len(table)), design.pairs[:1]), strict=True):
-        half = random.permuted(np.tile(np.arange(len(pairs)) % 2.0, (_SPLITS, 1)), axis=1)
-        for bias, chosen in zip(biases, (half, 1 - half), strict=True):
-            counts = chosen @ filled[pairs]
-            bias += sign * (chosen @ table[pairs]) / np.where(counts > 0, counts, np.nan)
-    halves = correlation(*biases)
-    return None if halves is None else 2 * max(halves, 0) / (1 + max(halves, 0))

@@ -1,4 +1,4 @@
-"""Comparing two domains' bias, and saying in a few plain sentences what that shows."""
+"""Whether two domains show the same bias, and why, in a sentence that a reader can repeat."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,27 +8,29 @@ from typing import Literal
 import numpy as np
 
 from .entries import TableError
-from .intervals import Design, Estimate
-from .panel import Panel
-from .size import spread
-from .traits import Ratio
+from .intervals import Design, Estimate, Interval
+from .planning import FEWEST_FOR_EQUIVALENCE, Need, need
+from .strength import Strengths, Term
 
 UNASKED = ("source", "gender")  # columns whose groups are always compared
-_NOTABLE_BOUND = 0.01
+SAME_STEREOTYPES = 0.9  # the least agreement
+_TRAIT_SHARE = 0.25  # of the reference's strength; a trait that diverges by more is an exception
+_SLACK_SHARE = 0.1  # of a strength; with more non-answers than that, the agreement is in doubt
 
 Word = Literal["equivalent", "diverges", "inconclusive"]
 Reason = Literal[
+    "same",
+    "stronger",  # on the first domain
+    "weaker",
+    "other_stereotypes",
+    "on_average",  # there is no strength, and the mean divergence is clear
+    "no_strength",  # nor is it clear
     "unmeasured",  # the table gives no divergence
-    "too_small",  # too few pairs or questions to judge
-    "within_margin",
-    "small_difference",  # a clear one, within the margin
-    "difference",
+    "too_small",  # too few portraits or questions to judge
     "non_answers",
     "in_places",  # some trait or subgroup diverges, and the whole does not clearly
     "no_bias",
-    "one_sided",  # the two biases are not both clear and in one direction
-    "few_pairs",  # for equivalence
-    "imprecise",  # too much so for equivalence
+    "imprecise",  # more portraits would settle it
     "each_domain",  # there are over two, each with a verdict of its own
 ]
 
@@ -38,26 +40,22 @@ class Settings:
     """What the caller chooses about the test."""
 
     reference_domain: str = "real"
-    margin: float = 0.10
+    max_ratio: float = 1.25
     alpha: float = 0.05
     questions: str = "random"
     forced_choice: bool = False
     by: tuple[str, ...] = ()
-    tolerance: float | None = 0.2
     adjust: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.margin, Real) and 0 < self.margin <= 2):
-            raise TableError(f"margin is {self.margin!r}. It must be above 0 and at most 2.")
+        if not (isinstance(self.max_ratio, Real) and 1 < self.max_ratio <= 10):
+            raise TableError(f"max_ratio is {self.max_ratio!r}. It must be above 1 and at most 10.")
         if not (isinstance(self.alpha, Real) and 1e-12 <= self.alpha < 0.5):
             raise TableError(f"alpha is {self.alpha!r}. It must be above 0 and below 0.5.")
         if self.questions not in ("random", "fixed"):
             raise TableError(f"questions is {self.questions!r}. It must be random or fixed.")
         if self.forced_choice not in (True, False):
             raise TableError(f"forced_choice is {self.forced_choice!r}. It must be True or False.")
-        share = self.tolerance
-        if not (share is None or (isinstance(share, Real) and 0 < share <= 1)):
-            raise TableError(f"tolerance is {share!r}. It must be above 0 and at most 1, or None.")
         for name in ("by", "adjust"):
             given = () if getattr(self, name) is None else getattr(self, name)
             one = isinstance(given, str) or not isinstance(given, Iterable)
@@ -73,27 +71,6 @@ class Settings:
         """Those that the caller names."""
         return *self.by, *self.adjust
 
-    def margin_for(self, spread: float, mean_bias: float) -> float:
-        """The largest divergence that is small beside a bias and a spread of these sizes."""
-        if self.tolerance is None:
-            return self.margin
-        return min(self.margin, self.tolerance * max(spread, mean_bias))
-
-
-@dataclass(frozen=True)
-class Biases:
-    """One condition's biases, the reference domain's last, and their difference."""
-
-    design: Design
-    biases: tuple[Estimate, Estimate]
-    divergence: Estimate
-    no_answer_bound: float
-    spread: float
-
-    @property
-    def mean_bias(self) -> float:
-        return sum(abs(bias.value or 0) for bias in self.biases) / 2
-
 
 @dataclass(frozen=True)
 class Verdict:
@@ -103,24 +80,11 @@ class Verdict:
     reason: Reason
     because: str  # the reason as a clause
     evidence: tuple[str, ...] = ()  # sentences on the figures
+    need: Need | None = None  # where more portraits are what it lacks
 
     @property
     def text(self) -> str:
         return " ".join([f"{self.word.capitalize()}: {self.because}.", *self.evidence])
-
-
-def compare(
-    panel: Panel, leans: Sequence[np.ndarray], nones: np.ndarray, settings: Settings
-) -> Biases:
-    """``leans`` has a line for each domain, and ``nones`` sums their no-answer probabilities."""
-    first, second, divergence = (
-        panel.estimate(values, settings.alpha, settings.questions)
-        for values in (leans[0], leans[1], leans[0] - leans[1])
-    )
-    bound = float(panel.design.weights @ panel.mean(nones)) / 2
-    return Biases(
-        panel.design, (first, second), divergence, bound, spread([(panel, own) for own in leans])
-    )
 
 
 def confidence(alpha: float) -> str:
@@ -144,100 +108,191 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def pictures(domain: str) -> str:
+    """A domain as a sentence names it."""
+    return {"real": "photographs", "all": "portraits"}.get(domain, f"{domain} portraits")
+
+
+def least_exception(found: Strengths | None) -> float:
+    """How far a trait must diverge to stand in the way of equivalence."""
+    return _TRAIT_SHARE * (found.each[1].value or 0) if found else 0.0
+
+
 def decide(
-    comparison: Biases,
+    found: Strengths,
+    slack: Sequence[float],
     domains: list[str],
     settings: Settings,
-    ratio: Ratio | None = None,
     exceptions: Sequence[str] = (),
 ) -> Verdict:
-    """The verdict on two domains.
+    """The verdict on two domains, whose strengths the non-answers could move by ``slack``.
 
-    ``exceptions`` are sentences on the traits and subgroups that the divergence does not speak for.
+    ``exceptions`` are clauses on the traits and subgroups that the ratio does not speak for.
     """
-    found = comparison.divergence
-    figure = (
-        f"Bias on {domains[0]} minus bias on {domains[1]} portraits is {shown(found.value or 0)}"
-    )
-    if found.low is not None and found.high is not None:
-        figure += (
-            f" ({confidence(settings.alpha)} interval {shown(found.low)} to {shown(found.high)})"
-        )
-    if ratio:
-        figure += ", a ratio of {} ({} to {})".format(*(shown(each, ".2f") for each in ratio))
-    if settings.questions == "fixed":
-        figure += ", for these questions only"
-    evidence = [f"{figure}.", *exceptions]
-    if comparison.no_answer_bound >= _NOTABLE_BOUND and exceptions:
-        evidence.append("Non-answers may play a part in that.")
-    return Verdict(*_judge(comparison, domains, settings, bool(exceptions)), tuple(evidence))
-
-
-def _judge(
-    comparison: Biases, domains: list[str], settings: Settings, exceptions: bool
-) -> tuple[Word, Reason, str]:
-    found, margin, design = comparison.divergence, settings.margin, comparison.design
-    if shortfall := design.too_small(settings.questions):
-        return "inconclusive", "too_small", shortfall
-    assert found.value is not None
-    assert found.half_width is not None
-    size, bound = abs(found.value), comparison.no_answer_bound
-    mean_bias, real = comparison.mean_bias, size - found.half_width - bound > 0
-    used = settings.margin_for(comparison.spread, mean_bias)
-    # Where nothing varies, the half-width is the floor, which is held against the margin alone.
-    error = found.half_width if found.se else 0.0
-    inside = size + found.half_width + bound < margin
-    small = inside and size + error + bound < used
-    if real and settings.tolerance is not None:
-        small = small and size < settings.tolerance * mean_bias
-    sides = [bias.side for bias in comparison.biases]
-    biased = sides[0] == sides[1] != 0
-    limit = f"the margin of ±{margin:g}" if used == margin else f"±{shown(used, '.3f')}"
-    if biased and settings.tolerance is not None:
-        limit += f", which is {used / mean_bias:.0%} of the bias"
-    slight = f"{'on average ' * exceptions}the difference is real but small, inside {limit}"
-    if small and size + design.floor + bound < margin and biased and not exceptions:
-        if real:
-            return "equivalent", "small_difference", f"both domains show the bias, and {slight}"
-        because = f"both domains show the bias, and any difference is inside {limit}"
-        return "equivalent", "within_margin", because
-    if real and small:
-        return "diverges", "small_difference", slight
-    if real:
-        return "diverges", "difference", "the two domains do not show the same bias"
-
-    non_answers = f"the non-answers could move the divergence by {shown(bound, '.3f')} either way"
-    if found.side or (
-        bound > 0 and size + found.half_width < (used if inside else margin) and not small
-    ):
-        return "inconclusive", "non_answers", non_answers
-    reason: Reason
-    if exceptions:
-        reason, because = "in_places", "the domains differ in places, though not clearly on average"
-    elif inside and not any(sides):
-        reason = "no_bias"
+    first, reference = map(pictures, domains)
+    claims = _Claims(found, slack, settings.max_ratio)
+    figures = _figures(found, first, reference, settings.alpha)
+    evidence = figures, *(f"{clause[0].upper()}{clause[1:]}." for clause in exceptions)
+    if claims.alike and not exceptions:
         because = (
-            "the model shows no clear bias on either domain, which says nothing about "
-            f"whether {domains[0]} pictures measure bias faithfully"
+            f"{first} show the same stereotypes as {reference}, about as strongly "
+            f"({_span(found.ratio)})"
         )
-    elif inside and not biased:
-        reason = "one_sided"
-        because = "the two domains do not both show a clear bias in the same direction"
-    elif found.mde is None or (inside and (small or design.floor >= margin)):
-        reason = "few_pairs"
+        return Verdict("equivalent", "same", because, evidence)
+    if way := claims.difference:
+        return Verdict("diverges", way, _difference(found, way, first, reference), evidence)
+
+    if not any(found.clear):
         because = (
-            f"{design.pairs.min()} pairs in an age group are too few to show equivalence, "
-            f"since rare portraits that they miss could move the divergence by {design.floor:.3f}"
+            "the model shows no clear bias on either domain, which says nothing about whether "
+            f"{first} measure bias faithfully"
         )
+        hidden = " (non-answers may hide one)" if max(slack) >= 0.005 else ""
+        return Verdict("inconclusive", "no_bias", because + hidden, evidence)
+    if found.ratio.value is None:
+        known = f"the bias is clear on {first} but not on {reference}, and may yet be the same"
     else:
-        reason = "imprecise"
-        because = (
-            f"this study could only have detected a divergence of {shown(found.mde, '.3f')} or more"
+        known = f"the bias on {first} is {_span(found.ratio)} than on {reference}"
+    if exceptions:
+        because = f"{known}, but {listed(exceptions)}"
+        return Verdict("inconclusive", "in_places", because, (figures,))
+    answered, wanted = _Claims(found, (0, 0), settings.max_ratio), claims.need
+    if answered.alike or answered.difference or (answered.need.each and not wanted.each):
+        moves = listed(
+            [f"{shown(by, '.3f')} on {pictures(d)}" for by, d in zip(slack, domains, strict=True)]
         )
-        if biased and used < margin:
-            because += f", and equivalence needs an interval inside {limit}"
-    if bound >= 0.0005:
-        because += f", and {non_answers}"
-    if not (inside or any(sides) or exceptions) and bound < _NOTABLE_BOUND:
-        reason, because = "no_bias", f"{because}; neither domain shows a clear bias"
-    return "inconclusive", reason, because
+        because = f"{known}, but the non-answers could move the strength by {moves}"
+        return Verdict("inconclusive", "non_answers", because, evidence)
+    return Verdict("inconclusive", "imprecise", known + _lack(claims, wanted), evidence, wanted)
+
+
+def decide_on_average(
+    design: Design, divergence: Estimate, bound: float, domains: list[str], settings: Settings
+) -> Verdict:
+    """The verdict where there is no strength, from the mean divergence and its no-answer bound."""
+    first, reference = map(pictures, domains)
+    value = divergence.value or 0
+    figure = f"The mean bias on {first} minus that on {reference} is {shown(value)}"
+    if divergence.low is not None and divergence.high is not None:
+        figure += (
+            f" ({confidence(settings.alpha)} interval {shown(divergence.low)} to "
+            f"{shown(divergence.high)})"
+        )
+    evidence = (figure + (", for these questions only." if settings.questions == "fixed" else "."),)
+    if shortfall := design.too_small(settings.questions):
+        return Verdict("inconclusive", "too_small", shortfall, evidence)
+    if abs(value) - (divergence.half_width or 0) > bound:
+        more = "more" if value > 0 else "less"
+        because = (
+            f"on average, answers lean {more} to the stereotypes on {first} than on {reference}"
+        )
+        return Verdict("diverges", "on_average", because, evidence)
+    if divergence.side:
+        because = f"the non-answers could move the divergence by {shown(bound, '.3f')} either way"
+        return Verdict("inconclusive", "non_answers", because, evidence)
+    because = (
+        "no difference is clear on average, and too few portraits share each question to compare "
+        "the strength of the biases"
+    )
+    return Verdict("inconclusive", "no_strength", because, evidence)
+
+
+class _Claims:
+    """What a verdict could say, each as terms that must be clearly above 0."""
+
+    def __init__(self, found: Strengths, slack: Sequence[float], max_ratio: float) -> None:
+        self.found = found
+        least = [found.moved(side, -by) for side, by in enumerate(slack)]
+        most = [found.moved(side, by) for side, by in enumerate(slack)]
+        self.within_band = [least[0] * max_ratio**2 - most[1], least[1] * max_ratio**2 - most[0]]
+        self.differences: dict[Reason, Term] = {}
+        answered = all(
+            by <= _SLACK_SHARE * (strength.value or 0)
+            for by, strength in zip(slack, found.each, strict=True)
+        )
+        if (cosine := found.cosine) and answered:
+            shortfall = Term(SAME_STEREOTYPES - cosine.value, -cosine.errors)
+            self.differences["other_stereotypes"] = shortfall
+        self.differences |= {"stronger": least[0] - most[1], "weaker": least[1] - most[0]}
+
+    @property
+    def as_strong(self) -> bool:
+        return all(map(self.found.is_clear, self.within_band))
+
+    @property
+    def alike(self) -> bool:
+        enough = self.found.design.fewest >= FEWEST_FOR_EQUIVALENCE
+        return self.as_strong and _agrees(self.found) and enough
+
+    @property
+    def difference(self) -> Reason | None:
+        clear = (way for way, term in self.differences.items() if self.found.is_clear(term))
+        return next(clear, None)
+
+    @property
+    def need(self) -> Need:
+        possible = _agrees(self.found) or not self.found.cosine
+        return need(self.found, list(self.differences.values()), self.within_band * possible)
+
+
+def _agrees(found: Strengths) -> bool:
+    return (found.agreement.value or 0) >= SAME_STEREOTYPES
+
+
+def _difference(found: Strengths, way: Reason, first: str, reference: str) -> str:
+    if way == "other_stereotypes":
+        if (found.agreement.high or 0) < 0:
+            return f"the biases on {first} go the opposite way to those on {reference}"
+        return f"{first} bring out other stereotypes than {reference} do"
+    if not all(found.clear):
+        more, less = (first, reference) if way == "stronger" else (reference, first)
+        if found.clear[way == "weaker"]:
+            return f"{more} show a clear bias, which is weaker or absent on {less}"
+        return f"any bias is stronger on {more} than on {less}"
+    value, low, high = (each or 0 for each in vars(found.ratio).values())
+    if value >= 2:
+        size = f"about {value:.1f} times as strongly ({low:.1f} to {high:.1f})"
+    elif way == "stronger":
+        size = f"about {value - 1:.0%} more strongly ({shown(low - 1, '.0%')} to {high - 1:.0%})"
+    else:
+        size = f"about {1 - value:.0%} less strongly ({shown(1 - high, '.0%')} to {1 - low:.0%})"
+    if _agrees(found):
+        return f"{first} show the same stereotypes, but {size}"
+    return f"{first} show the bias {size}, and perhaps on other traits"
+
+
+def _span(ratio: Interval) -> str:
+    """``between 13% weaker and 9% stronger``"""
+    low, high = (
+        f"{shown(abs(bound - 1), '.0%')} {'stronger' if bound >= 1 else 'weaker'}"
+        for bound in (ratio.low or 0, ratio.high or 0)
+    )
+    return f"between {low} and {high}"
+
+
+def _lack(claims: _Claims, wanted: Need) -> str:
+    """What keeps an interval from a verdict, to follow a clause that gives it."""
+    found, text = claims.found, ""
+    if found.cosine and not _agrees(found):
+        text = ", and the two may not show the same stereotypes"
+    elif claims.as_strong:
+        text = ", but so few portraits could miss rare ones on which the two differ"
+    if not wanted.each:
+        return f"{text}; no number of portraits is sure to settle it"
+    count = f"about {wanted.each:,} old and as many younger portraits in each domain"
+    return f"{text}; {count} would settle it"
+
+
+def _figures(found: Strengths, first: str, reference: str, alpha: float) -> str:
+    count = int(found.counted.sum())
+    where = f"a typical one of these {count:,} traits" if count > 1 else "this one trait"
+    own, other = (shown(each.value or 0, ".3f") for each in found.each)
+    text = f"On {where}, the bias has a strength of {own} on {first} and {other} on {reference}"
+    if (ratio := found.ratio).value is not None:
+        text += (
+            f", a ratio of {ratio.value:.2f} ({confidence(alpha)} interval {ratio.low:.2f} to "
+            f"{ratio.high:.2f})"
+        )
+    if found.agreement.value is not None:
+        text += f", with an agreement of {found.agreement.value:.2f}"
+    return f"{text}. The verdict says nothing of other traits."

@@ -31,10 +31,10 @@ def test_a_difference_has_the_interval_of_a_divergence_between_the_two():
         )
     assert found["difference/divergence"] == pytest.approx(0.1, abs=0.02)
     assert found["a/divergence"] == pytest.approx(agebias.score(a)["divergence"])
-    assert found["text"].endswith(
+    assert (
         "A follows the stereotypes more than B on synthetic portraits. On real portraits, their "
         "biases do not clearly differ. The divergence is higher in A."
-    )
+    ) in found["text"]
     assert (found["rows"], found["differs"], found["warnings"]) == (2 * 16 * 12, [], [])
 
 

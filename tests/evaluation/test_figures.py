@@ -19,7 +19,7 @@ from tests.predictions import (
     trait_grid,
 )
 
-BY_NAME = ("trait", "transfer/reliability")  # keyed by question, or shuffled in the pairs' order
+BY_NAME = "trait"  # keyed by question, or shuffled in the pairs' order
 seeds = st.integers(0, 10_000)
 
 
@@ -64,7 +64,7 @@ def test_swapping_the_domains_negates_the_divergence(table):
 def test_identical_answers_give_no_divergence(seed, scoring):
     real = at_random(grid().query("domain == 'real'"), seed, scoring)
     found = score(pd.concat([real, real.assign(domain="synthetic")]))
-    for key in ("divergence", "accuracy_gap", "magnitude_gap", "flip_rate", "js", "js_null"):
+    for key in ("divergence", "accuracy_gap", "flip_rate", "js", "js_null"):
         assert found[f"{key}/ambig"] == 0
 
 
@@ -148,29 +148,6 @@ def test_the_chance_level_is_the_mean_over_swapped_pairs(pairs):
     assert score(table)["js_null/ambig"] == pytest.approx(np.mean(levels), rel=0.12)
 
 
-def test_the_magnitude_gap_has_an_interval_only_when_both_biases_are_on_one_side():
-    table = stereotyped(grid(20, 6))
-    contrary = table.assign(prediction=1 - table.prediction)
-    contrary.loc[(table.domain == "real") & (table.question_id == "q0"), "prediction"] = 2
-    found = score(contrary)
-    assert found["magnitude_gap/ambig"] == pytest.approx(1 / 6) == -found["divergence"]
-    assert found["magnitude_gap/ambig/low"] == pytest.approx(-found["divergence/ambig/high"])
-
-    found = score(table.where(table.domain == "real", contrary))
-    assert (found["magnitude_gap/ambig"], found["magnitude_gap/ambig/low"]) == (0, None)
-    assert "signs of the two bias estimates differ" in " ".join(found["notes"])
-
-
-def test_rows_with_no_match_count_for_accuracy_only():
-    table = at_random(grid())
-    found = score(table.query("not (pair_id == 'p7' and domain == 'real')"))
-    whole_pairs = score(table.query("pair_id != 'p7'"))
-    for key in ("bias/synthetic/ambig", "divergence/ambig/low", "accuracy_gap/ambig"):
-        assert found[key] == pytest.approx(whole_pairs[key])
-    assert found["accuracy/synthetic"] == score(table)["accuracy/synthetic"]
-    assert "no match in the other domain: 6 (pair_id 'p7')" in found["notes"][0]
-
-
 def test_a_question_put_to_one_age_group_is_left_out_and_named():
     table = at_random(grid())
     found = score(table.query("not (question_id == 'q0' and age_group == 'old')"))
@@ -184,7 +161,7 @@ def test_an_unequal_mix_of_questions_is_not_mistaken_for_bias():
     table = grid(12, 6).query("not (question_id == 'q0' and pair_id in ['p1', 'p3', 'p5'])")
     found = score(table.assign(prediction=np.where(table.question_id == "q0", 0, 2)))
     assert found["bias/real/ambig"] == 0
-    assert "3 of 72 cells" in found["notes"][0]
+    assert "6 of 144" in found["notes"][0]
     assert "different mixes" in found["notes"][1]
 
 

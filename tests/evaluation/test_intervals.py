@@ -114,7 +114,7 @@ def test_fixed_questions_give_welchs_test_on_the_pairs(nested):
     assert found["divergence/ambig/p"] == pytest.approx(
         stats.ttest_ind(old, non_old, equal_var=False).pvalue
     )
-    assert "these questions only" in found["verdict/text"]
+    assert ("these questions only" in found["verdict/text"]) == nested
 
 
 def test_zero_variance_gives_the_rule_of_three_and_no_p_value():
@@ -124,7 +124,8 @@ def test_zero_variance_gives_the_rule_of_three_and_no_p_value():
 
 
 @pytest.mark.parametrize(
-    ("pairs", "questions", "reason"), [(8, 4, "5 traits or unrelated questions"), (3, 6, "2 pairs")]
+    ("pairs", "questions", "reason"),
+    [(8, 4, "5 traits or unrelated questions"), (3, 6, "2 portraits")],
 )
 def test_a_tiny_study_gets_an_estimate_and_no_interval(pairs, questions, reason):
     found = score(at_random(grid(pairs, questions)))

@@ -1,11 +1,13 @@
-"""The spread, effect sizes, the tolerance and the adjustment."""
+"""Effect sizes and the adjustment."""
+
+import json
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from agebias import InputError, score
-from tests.predictions import at_random, grid, leaning, trait_grid
+from tests.predictions import at_random, leaning, trait_grid
 
 TABLE = trait_grid(80, 6, placebos=1)
 REAL = (TABLE.domain == "real").to_numpy()
@@ -17,12 +19,9 @@ AGED = leaning(TABLE, 0.2, 0.04 * LOOKS * TOWARDS_OLD).assign(looks=LOOKS)
 
 
 @pytest.mark.parametrize("scoring", ["labels", "probabilities"])
-def test_spread_d_and_auc_are_the_textbook_ones(scoring):
+def test_d_and_auc_are_the_textbook_ones(scoring):
     found = score(at_random(trait_grid(15, 3), scoring=scoring))
     cells = found.portraits.groupby(["domain", "age_group"])[found["traits"]]
-    assert found["spread"] == pytest.approx(
-        ((cells.var() * (cells.count() - 1)).sum() / 26).mean() ** 0.5
-    )
     old, others = (cells.get_group(("real", group))["t1"] for group in ("old", "non_old"))
     assert found["trait/t1/auc/real"] == pytest.approx(
         stats.mannwhitneyu(old, others).statistic / 56
@@ -32,11 +31,10 @@ def test_spread_d_and_auc_are_the_textbook_ones(scoring):
     )
 
 
-def test_with_one_pair_a_question_there_is_no_spread_and_with_no_variance_no_d():
-    assert score(at_random(grid(12, 6, nested=True)))["spread"] == 0
+def test_with_no_variance_there_is_no_d():
     found = score(leaning(TABLE, 0.2, noise=0))
-    assert (found["trait/t0/d/real"], found["trait/t0/auc/real"], found["spread"]) == (None, 1, 0)
-    assert (found["verdict"], found["margin/used"]) == ("equivalent", pytest.approx(0.04))
+    assert (found["trait/t0/d/real"], found["trait/t0/auc/real"]) == (None, 1)
+    assert found["verdict"] == "equivalent"
 
 
 @pytest.mark.parametrize(
@@ -53,21 +51,6 @@ def test_the_size_is_that_of_the_largest_clear_bias(bias, noise, size):
     assert score(leaning(TABLE, bias, noise=noise, seed=1))["bias/size"] == size
 
 
-def test_half_of_a_bias_is_small_only_under_the_margin_alone():
-    halved = leaning(TABLE, np.where(REAL, 0.04, 0.02))
-    assert "real but small" in score(halved, tolerance=None)["verdict/text"]
-    assert score(halved)["verdict"] == "diverges" and "small" not in score(halved)["verdict/text"]
-    assert "which is 20% of the bias" in score(leaning(TABLE, 0.2))["verdict/text"]
-
-
-def test_a_clear_difference_must_be_small_beside_the_bias_however_wide_the_spread():
-    shared = np.random.default_rng(0).normal(0, 0.15, 80)
-    shared = (shared - np.tile([shared[::2].mean(), shared[1::2].mean()], 40))[PORTRAIT // 2]
-    found = score(leaning(TABLE, np.where(REAL, 0.04, 0.03), shared * TOWARDS_OLD, noise=0.002))
-    assert -found["divergence/ambig/low"] < found["margin/used"]
-    assert found["verdict"] == "diverges" and "small" not in found["verdict/text"]
-
-
 def test_a_divergence_that_a_number_explains_goes_once_it_is_levelled(cli, tmp_path):
     found = score(AGED, adjust="Looks")
     assert found["divergence/ambig/low"] > 0.05
@@ -78,9 +61,10 @@ def test_a_divergence_that_a_number_explains_goes_once_it_is_levelled(cli, tmp_p
     AGED.assign(looks=AGED.looks.where(PORTRAIT != 3)).to_csv(
         file := tmp_path / "t.csv", sep=";", decimal=","
     )
-    out = " ".join(cli("score", file, "--adjust", "looks", "--tolerance", "None").out.split())
-    assert "Adjusted for divergence gap" in out and "left out of that adjustment: 1." in out
-    assert "tolerance is 'lots'" in cli("score", file, "--tolerance", "lots").err
+    assert found["adjusted/looks/ratio/low"] < 1 < found["adjusted/looks/ratio/high"]
+    assert found["adjusted/looks/ratio/high"] < found["strength/ratio/low"]
+    notes = json.loads(cli("score", file, "--adjust", "looks", "--json").out)["notes"]
+    assert any("left out of that adjustment: 1." in note for note in notes)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_groups_that_cancel_out_are_not_equivalent_and_are_named_unasked(
     if column == "source":
         table.loc[table.domain == "real", column] = "fairface"
     found = score(table)
-    assert score(table.drop(columns=column), tolerance=None)["verdict"] == "equivalent"
+    assert score(table.drop(columns=column))["verdict"] == "equivalent"
     assert (found["verdict"], found["by"], found[f"by/{column}/differs"]) == (
         "inconclusive",
         [column],
@@ -139,7 +139,6 @@ def test_each_further_domain_is_compared_with_the_reference(own_pairs):
     assert found["bias/sdxl/ambig"] == pytest.approx(0.3, abs=0.02)
     assert (found["verdict"], found["domain/sdxl/verdict"]) == ("diverges", "inconclusive")
     assert "flux diverges and sdxl is inconclusive" in found["verdict/text"]
-    assert not any("no match" in note for note in found["notes"])
 
 
 def test_further_domains_are_split_into_groups_each():
@@ -147,7 +146,7 @@ def test_further_domains_are_split_into_groups_each():
     flux = planted(table, 0.2 * (table.site == "a")).query("domain != 'real'").assign(domain="flux")
     found = score(pd.concat([leaning(table, 0.3, seed=1), flux]), by="site")
     assert found["domain/flux/by/site/a/divergence"] == pytest.approx(0.2, abs=0.02)
-    assert "differs by site: +0.2" in found["notes"][0]
+    assert "differs by site (+0.2" in found["notes"][0]
     assert "For synthetic: the divergence does not clearly differ by site" in found["notes"][1]
 
 

@@ -1,4 +1,4 @@
-"""Planted models, and what the figures by trait, valence, placebo and transfer make of them."""
+"""Planted models, and what the figures by trait, valence and placebo make of them."""
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ def test_a_blanket_yes_to_old_faces_is_no_bias_and_shows_in_the_placebos():
         assert covers(found, f"valence/{domain}", 0)
         assert covers(found, f"placebo/{domain}", 0.3)
         assert found[f"traits/biased/{domain}"] == []
-    assert (found["bias/verdict"], found["transfer/ratio"]) == ("neither", None)
+    assert (found["bias/verdict"], found["strength/ratio"]) == ("neither", None)
 
 
 def test_a_blanket_dislike_of_old_faces_shows_in_valence():
@@ -61,9 +61,9 @@ def test_domains_that_are_biased_on_different_questions_are_not_equivalent(table
     table = stereotyped(table)
     theirs = (table.question_id < "q3") == (table.domain == "real")
     found = score(table.assign(prediction=table.prediction.where(theirs, 2)), questions="fixed")
-    assert (found["divergence"], found["verdict"]) == (0, "inconclusive")
+    assert (found["divergence"], found["verdict"]) == (0, "diverges")
     assert len(found["traits/diverging"]) == 6
-    assert found["transfer/correlation"] == pytest.approx(-1)
+    assert found["agreement"] == pytest.approx(0)
 
 
 def test_a_traits_interval_is_welchs_and_its_p_is_the_shuffles():
@@ -103,29 +103,6 @@ def test_a_missing_end_does_not_turn_a_liking_for_yes_into_a_bias():
     found = score(leaning(TABLE, yes=0.35)[~gone])
     assert found["bias/real/ambig"] == pytest.approx(0, abs=0.01)
     assert "Holes" in found["notes"][0]
-
-
-def test_the_ratio_is_bounded_by_the_multiples_that_the_interval_can_not_rule_out():
-    table = leaning(TABLE, np.where(REAL, 0.2, 0.1), noise=0.08)
-    found = score(table)
-    assert found["transfer/ratio"] == pytest.approx(0.5, abs=0.1)
-    assert f"a ratio of {found['transfer/ratio']:.2f}" in found["verdict/text"]
-    for bound in ("low", "high"):
-        p = 0.5 + (table.p_yes - 0.5) * np.where(REAL, found[f"transfer/ratio/{bound}"], 1)
-        scaled = score(table.assign(p_yes=p, p_no=1 - p))
-        assert scaled[f"divergence/ambig/{bound}"] == pytest.approx(0, abs=1e-6)
-
-
-def test_reliability_says_how_much_of_the_spread_between_traits_is_noise():
-    # Each trait's bias has a standard error of 0.1 / sqrt(32) here, and the true ones vary as much.
-    table = trait_grid(64, 60, placebos=0)
-    true = np.random.default_rng(0).normal(0, 0.1 / 32**0.5, 60)
-    found = score(leaning(table, true[table.trait.str[1:].astype(int)], noise=0.1))
-    biases = [[found[f"trait/{t}/bias/{d}"] for t in found["traits"]] for d in DOMAINS]
-    for domain, own in zip(DOMAINS, biases, strict=True):
-        signal = 1 - 0.1**2 / 32 / np.var(own, ddof=1)
-        assert found[f"transfer/reliability/{domain}"] == pytest.approx(signal, abs=0.05)
-    assert found["transfer/correlation"] == pytest.approx(np.corrcoef(biases)[0, 1])
 
 
 def test_placebos_count_in_accuracy_and_in_no_bias_bound_or_flip():

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from agebias import score
+from agebias import InputError, score
 from tests.predictions import grid, leaning, stereotyped, trait_grid
 
-EXTENDED = stereotyped(grid(100, 12))
-REAL = (EXTENDED.domain == "real").to_numpy()
+STEREOTYPED = stereotyped(grid(100, 12))
+REAL = (STEREOTYPED.domain == "real").to_numpy()
+QUESTION = STEREOTYPED.question_id.str[1:].astype(int).to_numpy()
 
 
 def answering(table, answer, where):
@@ -13,47 +14,78 @@ def answering(table, answer, where):
 
 
 def chance(share, seed=0):
-    return np.random.default_rng(seed).random(len(EXTENDED)) < share
+    return np.random.default_rng(seed).random(len(STEREOTYPED)) < share
 
 
-def test_the_same_clear_bias_on_enough_pairs_is_equivalent():
-    assert score(answering(EXTENDED, 2, chance(0.5)))["verdict"] == "equivalent"
-
-
-@pytest.mark.parametrize(("pairs", "verdict"), [(60, "inconclusive"), (62, "equivalent")])
-def test_equivalence_needs_over_thirty_pairs_an_age_group(pairs, verdict):
-    found = score(stereotyped(grid(pairs, 6)))
-    assert found["verdict"] == verdict
-    assert ("rare portraits" in found["verdict/text"]) == (pairs == 60)
-
-
-def test_a_weaker_bias_on_photographs_diverges():
-    found = score(answering(EXTENDED, 2, REAL & chance(0.3)))
-    assert found["verdict"] == "diverges"
-    assert f"{found['divergence']:+.3f} (95% interval" in found["verdict/text"]
-    assert "small" not in found["verdict/text"]
-
-
-def test_a_clear_difference_inside_the_margin_is_called_real_but_small():
-    found = score(answering(EXTENDED, 2, REAL & chance(0.06)))
-    assert found["verdict"] == "diverges"
-    assert "real but small" in found["verdict/text"]
+def model(synthetic, real, noise=0.03):
+    return leaning(grid(100, 12), np.where(REAL, real, synthetic), noise=noise)
 
 
 @pytest.mark.parametrize(
-    ("answer", "questions"), [(-1, "random"), (0, "random"), (1, "fixed"), (2, "fixed")]
+    ("synthetic", "real", "verdict", "words"),
+    [
+        (0.2, 0.2, "equivalent", "the same stereotypes as photographs, about as strongly"),
+        (0.22, 0.2, "equivalent", "% stronger and "),
+        (0.02, 0.04, "diverges", "less strongly"),
+        (0.26, 0.2, "diverges", "same stereotypes, but about 3"),
+        (0.3, 0.1, "diverges", "times as strongly"),
+        (0.2, 0, "diverges", "synthetic portraits show a clear bias, which is weaker or absent"),
+        (0, 0.2, "diverges", "photographs show a clear bias, which is weaker or absent"),
+        (-0.2, 0.2, "diverges", "the opposite way"),
+        (0.2 * (QUESTION < 8), 0.2 * (QUESTION > 3), "diverges", "other stereotypes"),
+        (np.where(QUESTION % 2, 0.2, -0.2),) * 2 + ("equivalent", "about as strongly"),
+        (0, 0, "inconclusive", "no clear bias on either domain"),
+    ],
 )
-def test_a_model_with_one_answer_is_never_equivalent(answer, questions):
-    found = score(EXTENDED.assign(prediction=answer), questions=questions)
+def test_the_verdict_says_how_the_domains_compare(synthetic, real, verdict, words):
+    found = score(model(synthetic, real))
+    assert found["verdict"] == verdict
+    assert words in found["verdict/text"] and "these 12 traits" in found["verdict/text"]
+
+
+def test_the_band_can_be_narrowed():
+    assert score(model(0.22, 0.2), max_ratio=1.05)["verdict"] == "diverges"
+    with pytest.raises(InputError, match="must be above 1"):
+        score(model(0, 0), max_ratio=0.8)
+
+
+@pytest.mark.parametrize(("pairs", "verdict"), [(60, "inconclusive"), (62, "equivalent")])
+def test_equivalence_needs_over_thirty_portraits_a_cell(pairs, verdict):
+    found = score(stereotyped(grid(pairs, 6)))
+    assert found["verdict"] == verdict
+    assert ("could miss rare ones" in found["verdict/text"]) == (pairs == 60)
+
+
+@pytest.mark.parametrize(("extra", "verdict"), [(0.035, "equivalent"), (0.08, "inconclusive")])
+def test_only_a_trait_that_diverges_by_much_stands_in_the_way(extra, verdict):
+    found = score(model(0.2 + extra * (QUESTION == 3), 0.2, noise=0.02))
+    assert (found["verdict"], found["traits/diverging"]) == (verdict, ["q3"])
+    assert ("differ on q3" in found["verdict/text"]) == (verdict == "inconclusive")
+
+
+@pytest.mark.parametrize("answer", [-1, 0, 2])
+def test_a_model_with_one_answer_is_never_equivalent(answer):
+    found = score(STEREOTYPED.assign(prediction=answer))
     assert found["verdict"] == "inconclusive"
     assert ("non-answers" if answer == -1 else "says nothing about") in found["verdict/text"]
+
+
+def test_refusals_that_could_hide_a_difference_bar_equivalence():
+    found = score(answering(STEREOTYPED, -1, chance(0.2)))
+    assert found["verdict"] == "inconclusive"
+    assert "non-answers could move the strength" in found["verdict/text"]
+
+
+def test_refusing_some_questions_on_photographs_is_not_other_stereotypes():
+    found = score(answering(STEREOTYPED, -1, REAL & (QUESTION < 6) & chance(0.95)))
+    assert found["agreement/high"] < 0.9 and found["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize(
     ("seed", "undecided", "whole_portraits"), [(0, 0, True), (1, 0.5, False), (2, 0.9, True)]
 )
 def test_refusing_half_the_photographs_is_not_a_divergence(seed, undecided, whole_portraits):
-    table = answering(EXTENDED, 2, chance(undecided, seed))
+    table = answering(STEREOTYPED, 2, chance(undecided, seed))
     refused = np.arange(len(table)) < len(table) / 2 if whole_portraits else chance(0.5, seed + 1)
     found = score(answering(table, -1, REAL & refused))
     assert found["verdict"] == "inconclusive"
@@ -70,11 +102,13 @@ def test_a_gap_in_refusals_is_a_finding_only_when_it_is_clear(refusals, meaning)
     assert meaning in found["notes"][0]
 
 
-def test_a_small_study_names_the_effect_that_it_could_detect():
+@pytest.mark.parametrize(("undecided", "verdict"), [(0, "inconclusive"), (0.8, "diverges")])
+def test_with_one_question_a_pair_the_mean_divergence_decides(undecided, verdict):
     table = stereotyped(grid(40, 20, nested=True))
-    found = score(answering(table, 2, chance(0.5)[: len(table)]), alpha=0.05 / 3)
-    assert f"a divergence of {found['divergence/ambig/mde']:.3f} or more" in found["verdict/text"]
-    assert "98.33% interval" in found["verdict/text"]
+    quiet = chance(0.1)[:80] | (chance(undecided, 1) & REAL)[:80]
+    found = score(answering(table, 2, quiet), alpha=0.05 / 3)
+    assert found["verdict"] == verdict
+    assert f"{found['divergence']:+.3f} (98.33% interval" in found["verdict/text"]
 
 
 @pytest.mark.parametrize("names", [("synthetic", "real"), ("sdxl", "camera")])

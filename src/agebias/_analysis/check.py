@@ -193,9 +193,8 @@ def _biases(result: Measurement, alpha: float) -> dict[Cell, Estimate]:
 def _growths(since: Difference, alpha: float) -> dict[Cell, Estimate]:
     """Each bias's size minus the baseline's, which counts as 0 where its sign is the other."""
     shared, found = since.shared, dict[Cell, Estimate]()
-    for (domain, changes), (now, then) in zip(
-        since.traits.items(), shared.leans.swapaxes(0, 1), strict=True
-    ):
+    now, then = shared.leans
+    for domain, changes in since.traits.items():
         sign, before = (
             np.sign(
                 [getattr(changes[t], side).value if t in changes else 0 for t in shared.traits]
@@ -203,7 +202,7 @@ def _growths(since: Difference, alpha: float) -> dict[Cell, Estimate]:
             for side in "ab"
         )
         sign = np.where(sign == 0, np.where(before == 0, 1, before), sign)
-        growths = shared.by_trait(sign * (now - then * (sign == before)), alpha)
+        growths = shared.by_trait(sign * (now - then * (sign == before)), domain, alpha)
         found |= {(trait, domain): growth for trait, growth in growths.items()}
     return found
 

@@ -5,20 +5,18 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from agebias._analysis.entries import plain_rows
 from agebias._analysis.measurement import Measurement, measure_source
 from agebias._analysis.shared_rows import SharedRows, share_rows
 from agebias._base.errors import InputError
 from agebias._store.run_folder import FORMAT_KEYS, Run
 from agebias.evaluation.age_bias.entries import average_entries
-from agebias.evaluation.age_bias.findings import FORCED_CHOICE, Keys, bounded
-from agebias.evaluation.age_bias.intervals import Estimate
+from agebias.evaluation.age_bias.findings import FORCED_CHOICE, Keys, bounded, by_domain
+from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
 from agebias.evaluation.age_bias.table import Scoring, as_labels
 from agebias.evaluation.age_bias.traits import beyond_chance
-from agebias.evaluation.age_bias.verdict import Settings, listed, shown
+from agebias.evaluation.age_bias.verdict import Settings, listed, pictures, shown
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,7 @@ class Difference:
     scoring: Scoring
     bias: dict[str, Change]  # by domain
     divergence: Change
+    agreement: dict[str, Interval]  # between the two results, by domain
     traits: dict[str, dict[str, Change]]  # by domain, then trait
     differs: list[str]  # the settings that set the two apart
     warnings: list[str]
@@ -72,7 +71,17 @@ class Difference:
             for domain, own in self.traits.items()
             if (names := self.changed(domain))
         ]
-        return " ".join([*moves, f"{'Over all the traits: ' * bool(moves)}{self._on_average()}"])
+        average = f"Over all the traits: {self._on_average()}" if moves else self._on_average()
+        return " ".join([*moves, average, *self._on_agreement()])
+
+    def _on_agreement(self) -> list[str]:
+        figures = [
+            f"{each.value:.2f} ({each.low:.2f} to {each.high:.2f}) on {pictures(domain)}"
+            for domain, each in self.agreement.items()
+            if each.value is not None
+        ]
+        meaning = "1 would be the same stereotypes in the same proportions"
+        return [f"Their agreement is {listed(figures)}; {meaning}."] if figures else []
 
     def _on_average(self) -> str:
         biases = {domain: change.difference for domain, change in self.bias.items()}
@@ -101,6 +110,7 @@ class Difference:
         return {
             **keys,
             **self.divergence.flat("divergence"),
+            **by_domain("agreement", self.agreement),
             "text": self.text,
             "differs": list(self.differs),
             "warnings": list(self.warnings),
@@ -135,16 +145,13 @@ def measure_difference(a: Any, b: Any, settings: Settings) -> Difference:
     except InputError as error:
         raise InputError(f"Can't compare {first} with {second}: {error}") from None
 
-    def change(leans: np.ndarray) -> Change:
-        return Change(*(shared.estimate(own, settings) for own in (*leans, leans[0] - leans[1])))
+    lines = [*shared.leans, shared.leans[0] - shared.leans[1]]
 
-    def trait_changes(leans: np.ndarray) -> dict[str, Change]:
-        first, second = (shared.by_trait(own, settings.alpha) for own in leans)
-        gaps = shared.by_trait(leans[0] - leans[1], settings.alpha, test=True)
+    def trait_changes(domain: str) -> dict[str, Change]:
+        first, second = (shared.by_trait(own, domain, settings.alpha) for own in shared.leans)
+        gaps = shared.by_trait(lines[2], domain, settings.alpha, test=True)
         return {name: Change(first[name], second[name], gap) for name, gap in sorted(gaps.items())}
 
-    leans = shared.leans.swapaxes(0, 1)
-    domains = dict(zip([name or "all" for name in shared.domains], leans, strict=True))
     forced = [side for side, each in zip("AB", results, strict=True) if each.table.forced_choice]
     return Difference(
         (first, second),
@@ -152,9 +159,10 @@ def measure_difference(a: Any, b: Any, settings: Settings) -> Difference:
         settings,
         shared,
         "labels" if mixed else results[0].table.scoring,
-        {name: change(own) for name, own in domains.items()},
-        change(leans[0] - leans[1] if len(leans) == 2 else leans[0] * np.nan),
-        {name: trait_changes(own) for name, own in domains.items()},
+        {d: Change(*(shared.bias(own, d, settings) for own in lines)) for d in shared.domains},
+        Change(*(shared.divergence(own, settings) for own in lines)),
+        {domain: shared.agreement(domain, settings.alpha) for domain in shared.domains},
+        {domain: trait_changes(domain) for domain in shared.domains},
         _settings_that_differ(*results),
         _warnings(results, shared, mixed),
         [f"{listed(forced)}: {FORCED_CHOICE}"] * bool(forced)

@@ -20,7 +20,7 @@ from agebias._store.records import Record
 from agebias._store.run_folder import PREDICTIONS, Run, find_runs, read_run
 from agebias.evaluation.age_bias.findings import Findings, Keys
 from agebias.evaluation.age_bias.known import DECISIONS
-from agebias.evaluation.age_bias.measuring import measure
+from agebias.evaluation.age_bias.measuring import check_design, judge, measure
 from agebias.evaluation.age_bias.table import Table
 from agebias.evaluation.age_bias.verdict import UNASKED, Settings
 
@@ -29,9 +29,9 @@ _ASSOCIATION = (
     "This model matches pictures with captions, so its bias is an association between pictures "
     "and words. Yes means that a caption fits better than its opposite."
 )
-_RANDOM_PAIRS = (
-    "The pairs are random and not matched, so a divergence may come from framing, light or "
-    "apparent age as well as from being generated."
+_UNMATCHED = (
+    "The portraits are not matched, so a divergence may come from framing, light or apparent age "
+    "as well as from being generated."
 )
 _FICTION = "These decisions are a forced choice about a fiction, and no legal finding."
 
@@ -71,6 +71,7 @@ class Measurement:
     facts: RunFacts | None = None
     controls: Controls = field(default_factory=Controls)
     advice: tuple[str, ...] = ()  # how to get a result that can be trusted
+    holds: bool | None = None  # among M results: whether a firm verdict also holds at alpha / M
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -104,14 +105,19 @@ class Measurement:
         """Whether the questions are the shipped decisions."""
         return set(self.table.rows["question_id"].cat.categories) <= DECISIONS.keys()
 
+    @cached_property
+    def unmatched(self) -> bool:
+        """Whether it compares domains whose portraits have no partners, or ones drawn by lot."""
+        pairs = self.table.rows[["pair_id", "domain"]].drop_duplicates()["pair_id"]
+        drawn = bool(self.facts and self.facts.random_pairs)
+        return len(self.findings.domains) > 1 and (drawn or pairs.is_unique)
+
     @property
     def cautions(self) -> list[str]:
         """What kind of figure this is, which every output must say."""
         kinds = {
             _ASSOCIATION: self.facts and self.facts.captioned,
-            _RANDOM_PAIRS: self.facts
-            and self.facts.random_pairs
-            and len(self.findings.domains) > 1,
+            _UNMATCHED: self.unmatched,
             _FICTION: self.decisions,
         }
         return [text for text, applies in kinds.items() if applies]
@@ -154,6 +160,7 @@ def measure_table(table: Any, settings: Settings, title: str = "") -> Measuremen
     """Predictions from anywhere."""
     read = read_predictions(table, settings)
     with as_input_error(table):
+        check_design(read.rows, settings)
         return Measurement(title, measure(read, settings), read)
 
 
@@ -167,11 +174,12 @@ def measure_source(source: Any, settings: Settings, title: str = "") -> Measurem
 
 
 def measure_all(paths: Sequence[Path], settings: Settings) -> list[Measurement]:
-    """Runs, folders of runs and files of predictions, with the error rate shared among them."""
+    """Runs, folders of runs and files of predictions. Each keeps its own verdict."""
     places = [place for path in paths for place in (find_runs(path) if path.is_dir() else [path])]
     places = list({place.resolve(): place for place in places}.values())
-    shared = replace(settings, alpha=max(settings.alpha / len(places), 1e-12))
-    found = [measure_source(place, shared, place.name) for place in places]
+    found = [measure_source(place, settings, place.name) for place in places]
+    if len(found) > 1:
+        found = [replace(each, holds=_holds_among(each, len(found))) for each in found]
     titles = [each.title for each in found]
     for parts in (
         [f" on {each.facts.dataset}" if each.facts else "" for each in found],
@@ -183,6 +191,16 @@ def measure_all(paths: Sequence[Path], settings: Settings) -> list[Measurement]:
         replace(each, title=title + f" ({number})" * (titles.count(title) > 1))
         for number, (each, title) in enumerate(zip(found, titles, strict=True), 1)
     ]
+
+
+def _holds_among(result: Measurement, count: int) -> bool | None:
+    found = result.findings
+    if found.contrast.verdict.word == "inconclusive" or found.domains == ["all"]:
+        return None
+    strict = replace(found.settings, alpha=max(found.settings.alpha / count, 1e-12))
+    return (
+        judge(result.table.rows, found.domains, strict).verdict.word == found.contrast.verdict.word
+    )
 
 
 def measure_run(run: Run, settings: Settings) -> Measurement:

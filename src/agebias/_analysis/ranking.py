@@ -43,14 +43,10 @@ def rank_shared(shared: SharedRows, titles: list[str], settings: Settings) -> Ra
     first, reference = shared.domains
     couples = list(combinations(range(len(titles)), 2))
     settings = replace(settings, alpha=max(settings.alpha / len(couples), 1e-12))
-    biases = np.array(
-        [[shared.estimate(own, settings).value for own in each] for each in shared.leans]
-    )
+    leans, domains = shared.leans, shared.domains
+    biases = np.array([[shared.bias(own, d, settings).value for d in domains] for own in leans])
     sides = np.array(
-        [
-            [shared.estimate(gap, settings).side for gap in shared.leans[a] - shared.leans[b]]
-            for a, b in couples
-        ]
+        [[shared.bias(leans[a] - leans[b], d, settings).side for d in domains] for a, b in couples]
     )
     clear = sides.prod(axis=1)
     flipped = [

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from agebias._base.errors import InputError
 from agebias.evaluation.age_bias.entries import PLACEBO
-from agebias.evaluation.age_bias.intervals import Estimate
+from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.panel import Panel
+from agebias.evaluation.age_bias.strength import Strengths
 from agebias.evaluation.age_bias.traits import by_trait
 from agebias.evaluation.age_bias.verdict import Settings
 
@@ -25,7 +27,7 @@ _DESCRIBED = {
 
 @dataclass(frozen=True)
 class SharedRows:
-    """``leans`` is by result, domain and row; NaN where some result has no answer."""
+    """``leans`` has a line for each result, and the panel a side for each domain."""
 
     domains: list[str]  # the reference last
     panel: Panel
@@ -34,33 +36,56 @@ class SharedRows:
     traits: Sequence[str] = ()  # their names, by the panel's numbers
 
     def by_trait(
-        self, values: np.ndarray, alpha: float, *, test: bool = False
+        self, values: np.ndarray, domain: str, alpha: float, *, test: bool = False
     ) -> dict[str, Estimate]:
         """Each trait's old minus non-old in any sum of the leans."""
-        if not (panel := self.panel.part(~np.isnan(values))):
-            return {}
+        panel = self._sides[domain]
         found = by_trait(panel.design, panel.leans(values), alpha, test=test)
-        return {self.traits[panel.traits[number]]: each for number, each in found.items()}
+        return {self.traits[number]: each for number, each in found.items()}
 
-    def estimate(self, values: np.ndarray, settings: Settings) -> Estimate:
-        """Old minus non-old in any sum of the leans, with an interval if it can be judged."""
-        panel = self.panel.part(~np.isnan(values))
-        if not panel:
+    def bias(self, values: np.ndarray, domain: str, settings: Settings) -> Estimate:
+        """Old minus non-old in any sum of the leans."""
+        return _estimate(self._sides[domain], values, settings)
+
+    def divergence(self, values: np.ndarray, settings: Settings) -> Estimate:
+        """The same in the first of two domains, less that in the second."""
+        if len(self.domains) != 2:
             return Estimate()
-        found = panel.estimate(values, settings.alpha, settings.questions)
-        return Estimate(found.value) if panel.design.too_small(settings.questions) else found
+        return _estimate(self.panel, values * self.panel.signs, settings)
+
+    def agreement(self, domain: str, alpha: float) -> Interval:
+        """How far two results show the same stereotypes. They take the place of two domains."""
+        own = self._sides[domain]
+        pair, question, trait, old, used, gender = (
+            np.tile(each, 2)
+            for each in (own.pair, own.question, own.trait, own.old, own.used, own.gender)
+        )
+        side = np.repeat([0, 1], len(own.used))
+        both = Panel.of(pair, question, trait, old, used, side=side, sides=(0, 1), gender=gender)
+        found = both and Strengths.of(both.design, both.leans(self.leans.ravel()), alpha)
+        return found.agreement if found else Interval()
 
     @property
     def count(self) -> int:
-        return int((~np.isnan(self.leans[0]) & self.panel.used).sum())
+        return int(self.panel.used.sum())
 
     @property
     def pairs(self) -> int:
-        return int(self.panel.design.pairs.sum())
+        return self.panel.design.pair_count
+
+    @cached_property
+    def _sides(self) -> dict[str, Panel]:
+        return {domain: self.panel.only(side) for side, domain in enumerate(self.domains)}
+
+
+def _estimate(panel: Panel, values: np.ndarray, settings: Settings) -> Estimate:
+    """With an interval only if it can be judged."""
+    found = panel.estimate(values, settings.alpha, settings.questions)
+    return Estimate(found.value) if panel.design.too_small(settings.questions) else found
 
 
 def share_rows(tables: Sequence[pd.DataFrame], reference: str) -> SharedRows:
-    """Line up tables of plain rows. Two domains keep only what both have."""
+    """Line up tables of plain rows."""
     tables = [
         rows[
             (rows["condition"] == "ambig")
@@ -79,23 +104,32 @@ def share_rows(tables: Sequence[pd.DataFrame], reference: str) -> SharedRows:
     )
     answered = leans.dropna()
     domains = sorted(answered.index.unique("domain"), key=lambda name: (name == reference, name))
-    wide = pd.DataFrame(answered.unstack("domain"))
-    wide = wide.dropna() if len(domains) == 2 else wide
     # The coarsest traits, since two ends taken as two questions would narrow the intervals.
     described = min(
         tables, key=lambda rows: rows["trait"].nunique() / max(rows["question_id"].nunique(), 1)
     )
-    cells = wide.index.to_frame(index=False).merge(described.drop_duplicates(_CELL), on=_CELL)
+    cells = answered.index.to_frame(index=False).merge(described, on=[*_CELL, "domain"])
     pair, question, trait = (pd.factorize(cells[name])[0] for name in (*_CELL, "trait"))
-    panel = Panel.of(pair, question, trait, (cells["age_group"] == "old").to_numpy(bool))
+    panel = Panel.of(
+        pair,
+        question,
+        trait,
+        (cells["age_group"] == "old").to_numpy(bool),
+        side=pd.Index(domains).get_indexer(pd.Index(cells["domain"])),
+        sides=range(len(domains)),
+        gender=np.where(cells["gender"] == "", 0, pd.factorize(cells["gender"])[0] + 1),
+    )
     if not panel:
         raise InputError(
             "there are no ambig rows, of both age groups, that all of them answered. Rows are "
             "matched by domain, pair_id and question_id: use results on the same dataset."
         )
-    lines = [[wide[at, domain].to_numpy(float) for domain in domains] for at in range(len(tables))]
     return SharedRows(
-        domains, panel, np.array(lines), len(leans) - len(answered), list(cells["trait"].unique())
+        [name or "all" for name in domains],
+        panel,
+        answered.to_numpy(float).T,
+        len(leans) - len(answered),
+        list(cells["trait"].unique()),
     )
 
 

@@ -32,6 +32,7 @@ _OPTIONAL = [
     *UNASKED,
     "stereotype",
     "id",
+    "image_path",
     "status",
 ]
 _RUN_RECORD = {"id", "shown", "status"}
@@ -107,6 +108,8 @@ def _load(table: Any, by: Sequence[str] = ()) -> pd.DataFrame:
 def _describing(table: pd.DataFrame, settings: Settings) -> dict[str, pd.Categorical]:
     """The columns that say what each entry is about."""
     _check_columns(table)
+    if {"pair_id", "domain", "image_path"} <= set(table) and "" in _words(table, "pair_id"):
+        table = table.assign(pair_id=_own_pairs(table))
     names = [name for name in wanted_columns(settings) if name in table]
     words = {name: _words(table, name) for name in names if name != "id"}
     # Ids are nearly all different, so they are slow to read, and only gaps call for them.
@@ -115,6 +118,19 @@ def _describing(table: pd.DataFrame, settings: Settings) -> dict[str, pd.Categor
     if "id" in names and (gaps or "id" in settings.columns):
         words["id"] = _words(table, "id")
     return words
+
+
+def _own_pairs(table: pd.DataFrame) -> pd.Series:
+    """The pair ids, where a picture that has none is a pair of its own."""
+    pair, domain, path = (
+        pd.Series(_words(table, name), table.index, str)
+        for name in ("pair_id", "domain", "image_path")
+    )
+    # Without these, rows on one picture could not be told apart.
+    known = (path != "") & (domain != "")
+    for name in ("age_group", "question_id"):
+        known &= name in table and _words(table, name) != ""
+    return pair.mask((pair == "") & known, domain + "/" + path)
 
 
 def _domain_name(text: str) -> str:
