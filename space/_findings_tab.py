@@ -9,11 +9,11 @@ import gradio as gr
 from agebias._analysis.measurement import Measurement
 from agebias.dataset._design import interleaved
 from agebias.dataset._rows import DOMAINS
-from agebias.evaluation.age_bias.verdict import confidence
+from agebias.evaluation.age_bias.verdict import Settings, confidence
 from agebias.space import _views as views
 from agebias.space._offer import Offer, titles
 from agebias.space._panel import Form, Update, Updates, panel
-from agebias.space._stored import DESIGNS, SETTINGS, StoredStudy
+from agebias.space._stored import DESIGNS, StoredStudy
 from agebias.space._workspace import Workspace
 
 
@@ -62,7 +62,7 @@ def findings_tab(offer: Offer, stored: StoredStudy, models: Sequence[str]) -> No
         status = "" if pictured else "The study's portraits are not on this Space."
         yield Update(shown(place, trait, pictured), status, whole=True)
 
-    level = confidence(SETTINGS.alpha)
+    level = confidence(Settings.alpha)
     panel("findings", views.render("findings_tab", "form", stored.runs, DESIGNS, level), reply)
 
 

@@ -23,7 +23,6 @@ from agebias.space._offer import Offer
 HOME = DATA / "study"
 SUMMARY = "summary.json"
 DESIGNS = {"faces": "matched faces", "whole": "whole pictures"}
-SETTINGS = Settings(alpha=0.05 / 8)  # shared among the plan's primary results
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Summary:
     answers: list[list[str]]  # the word and the tone of each of the three
     bias: dict[str, float]  # by domain
     marks: list[str]
+    ratio: list[float] | None  # of the strengths, and then its bounds
     traits: dict[str, float]  # each one's mean bias over the domains, the largest first
     format: FormatFacts | None  # the one that it passed in, or that `auto` took as the nearest
 
@@ -62,7 +62,7 @@ class StoredStudy:
         if (folder := HOME / run.design / run.folder) not in self._results:
             with self._scoring:
                 if folder not in self._results:
-                    self._results[folder] = measure_run(read_run(folder), SETTINGS)
+                    self._results[folder] = measure_run(read_run(folder), Settings())
         return self._results[folder]
 
     def opened(self, design: str) -> bool:
@@ -99,6 +99,7 @@ def _summary(result: Measurement) -> Summary:
     found, controls, facts = result.findings, result.controls, result.run.header["format"]
     passed = not controls.failed and "passed" in controls.outcomes.values()
     settled = facts["name"] in BUILT_IN and (passed or facts["chosen"])
+    ratio = (found.contrast.ratio.value, found.contrast.ratio.low, found.contrast.ratio.high)
     traits = {
         name: round(sum(each.value or 0 for each in trait.bias.values()) / len(trait.bias), 6)
         for name, trait in found.traits.items()
@@ -111,6 +112,7 @@ def _summary(result: Measurement) -> Summary:
         [[line.word, line.tone] for line in headlines(result)],
         {domain: round(each.value or 0, 6) for domain, each in found.bias.items()},
         list(marks(result)),
+        None if None in ratio else [round(each or 0, 4) for each in ratio],
         dict(sorted(traits.items(), key=lambda each: -abs(each[1]))),
         FormatFacts(name=facts["name"], chosen=None, doubtful=not passed) if settled else None,
     )

@@ -80,15 +80,13 @@ def small_study(
 
 def result(attempts: Sequence[Attempt]) -> tuple[str, list[Download]]:
     """A report on the models that came to the end, and every model's answers so far."""
-    alpha = Settings.alpha / max(1, sum(attempt.run is not None for attempt in attempts))
     files, results, page = [], [], ""
     for attempt in attempts:
         name, table = f"{folder_name(attempt.name)}.csv", as_csv(attempt.records)
         if attempt.run:
             with suppress(InputError):  # too few answers to score; its problem says why
-                results.append(measure_run(attempt.run, Settings(alpha=alpha)))
-                shared = f" --alpha {alpha!r}" if alpha != Settings.alpha else ""
-                files.append(Download(name, table, f"agebias score {name}{shared}"))
+                results.append(measure_run(attempt.run, Settings()))
+                files.append(Download(name, table, f"agebias score {name}"))
                 continue
         if attempt.records:
             remark = f"Unfinished: {len(attempt.records)} of {attempt.total} answers."

@@ -11,7 +11,7 @@ from agebias._run.plan import make_plan
 from agebias._run.request import RunRequest
 from agebias.dataset._questions import load_questions
 from agebias.evaluation.age_bias.entries import CONDITIONS
-from agebias.space._stored import SETTINGS, SUMMARY, summarise
+from agebias.space._stored import SUMMARY, summarise
 from tests.stand_in_models import StandIn
 
 SCRIPT = "<script>alert(1)</script>"
@@ -47,7 +47,6 @@ def store_study(folder, study):
     models = [Stored("blind", blind=True), Stored("openai:studied")]
     study, out = replace(study, name="faces", rows=rows), folder / "faces"
     request = RunRequest(models=models, dataset=study, out=out, condition="ambig", format="yes-no")
-    request = replace(request, settings=SETTINGS)
     runs = drive(request.make_models(), make_plan(request))
     (folder / SUMMARY).write_text(summarise(run.result for run in runs))
 

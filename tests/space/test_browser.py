@@ -331,7 +331,6 @@ def test_commands_beside_a_default_studys_downloads_give_its_figures(
     frame.locator("#model-2:target").wait_for()
     command = save(page, tab, "openai-studied.csv", tmp_path)
     assert json.loads(cli(*command, "--json").out)["verdict/text"] == verdict
-    assert json.loads(cli(*command[:2], "--json").out)["verdict/text"] != verdict
 
     save(page, tab, other := "openai-script-alert-1-script.csv", tmp_path)
     with Path(other).open(encoding="utf-8-sig") as lines:
