@@ -29,7 +29,8 @@ import agebias
 from agebias._models import make_model
 from agebias._models.protocol import Batch, Limited, ModelOptions
 from agebias._run.asking import batches
-from agebias._run.plan import Plan, RunRequest, make_plan
+from agebias._run.plan import Plan, make_plan
+from agebias._run.request import RunRequest
 
 Answers = dict[str, float]  # each prompt's probability of Yes
 MIRROR = os.environ.get("AGEBIAS_MIRROR")
@@ -178,7 +179,7 @@ def bench(given: argparse.Namespace, name: str) -> None:
     dataset = given.dataset or ("faces" if only == "captions" else "traits")
     conditions = [] if given.condition == "all" else [given.condition]
     flags = {"dataset": dataset, "format": only or given.format, "condition": conditions}
-    plan = make_plan(RunRequest.of(flags | {"mirror": MIRROR}))
+    plan = make_plan(RunRequest(**flags, mirror=MIRROR))
     count = given.portraits or (24 if only == "captions" else 4)
     first, *portraits = islice(batches(plan.study, plan.put(plan.study.rows)), count + 1)
     warm_up = Batch(first.image, dict(islice(first.prompts.items(), 1)))
