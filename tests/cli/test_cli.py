@@ -61,7 +61,7 @@ def test_a_run_prints_its_figures_and_writes_its_folder(cli, tiny_llava, tmp_pat
         (["--format", "yesno"], "No format 'yesno'"),
         (["--format", "yes-no", "--wordings", "4"], "Pass 1 to 3"),
         (["--limit", "-5"], "--limit must be a number above 0"),
-        (["--margin", "-1"], "margin is -1"),
+        (["--max-ratio", "-1"], "max_ratio is -1"),
         (["--max-cost", "1"], "--max-cost needs a hosted model"),
         (["--model", "openai:m", "--param", "low"], "is not KEY=VALUE"),
         (
@@ -194,6 +194,5 @@ def test_output_that_cannot_be_written_is_a_message():
 
 def test_a_dry_run_says_when_a_design_is_too_small_for_a_verdict_or_for_equivalence(cli, tmp_path):
     flags = ["run", "--model", "gpt-4o", "--dry-run", "--dataset", paint_pairs(tmp_path, 6)]
-    assert "too few to show that the two domains are equivalent" in cli(*flags).out
-    assert "equivalent" not in cli(*flags, "--margin", "0.6").out
+    assert "but not that they are equivalent" in cli(*flags).out
     assert "too few for a verdict" in cli(*flags, "--limit", "24").out

@@ -114,16 +114,16 @@ def test_a_widened_run_scores_as_one_made_at_once_and_cannot_be_narrowed(pairs, 
     "keyword",
     [
         *({"limit": -5}, {"limit": 2.5}, {"limit": "8"}, {"wordings": 0}, {"max_tokens": -1}),
-        *({"concurrency": 0}, {"timeout": float("nan")}, {"margin": 0}, {"alpha": 2}),
+        *({"concurrency": 0}, {"timeout": float("nan")}, {"max_ratio": 0}, {"alpha": 2}),
     ],
 )
 def test_a_bad_number_is_refused_before_the_dataset_is_opened(keyword):
-    with pytest.raises(agebias.InputError, match=next(iter(keyword)).replace("_", "-")):
+    with pytest.raises(agebias.InputError, match=next(iter(keyword)).replace("_", "[-_]")):
         agebias.run(Planted(), "no such dataset", **keyword)
 
 
 def test_other_scoring_asks_nothing_again(pairs, tmp_path, finished):
-    scoring = {"margin": 0.3, "alpha": 0.1, "questions": "fixed", "reference_domain": "Synthetic"}
+    scoring = {"max_ratio": 2, "alpha": 0.1, "questions": "fixed", "reference_domain": "Synthetic"}
     found = agebias.run(model := Planted(), pairs, tmp_path, limit=48, by="gender", **scoring)
     assert found == agebias.score(tmp_path, by="gender", **scoring) != finished
     assert model.asked == 0

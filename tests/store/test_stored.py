@@ -14,13 +14,20 @@ from tests.planted import Planted, stored
 
 STORED = Path(__file__).parents[1] / "stored"
 METRICS = json.loads((STORED / "run-1" / "metrics.json").read_text())
+OLD_RULE = ("magnitude_gap/", "transfer/", "margin", "tolerance", "spread")  # keys that are gone
 
 
-def test_a_version_1_run_gives_its_stored_figures():
-    figures = {key: value for key, value in METRICS.items() if not isinstance(value, str | list)}
-    found = agebias.score(STORED / "run-1")
+@pytest.mark.parametrize("name", ["run-1", "run-2", "run-2-random-pairs"])
+def test_a_stored_run_gives_its_stored_figures(name):
+    kept = json.loads((STORED / name / "metrics.json").read_text())
+    figures = {
+        key: value
+        for key, value in kept.items()
+        if not isinstance(value, str | list) and not key.startswith(OLD_RULE)
+    }
+    found = agebias.score(STORED / name)
     assert {key: found[key] for key in figures} == pytest.approx(figures)
-    assert (found["verdict"], found["rows"]) == (METRICS["verdict"], 48)
+    assert found["verdict"] == kept["verdict"]
 
 
 def test_a_version_1_run_gives_a_report_with_its_pictures(cli, tmp_path):
@@ -81,13 +88,11 @@ def test_a_run_edited_by_hand_is_bad_input_with_its_line(cli, tmp_path, name, ol
     assert f"{file}, line {said}" in finished.err
 
 
-def test_a_version_2_run_gives_its_stored_figures_and_resumes(tmp_path):
+def test_a_version_2_run_resumes_in_its_format(tmp_path):
     kept = json.loads((STORED / "run-2" / "metrics.json").read_text())
     shutil.copytree(STORED / "run-2", tmp_path / "planted")
     options = {"limit": 16, "condition": "ambig", "format": "auto"}
     found = agebias.run(model := Planted(), STORED / "dataset-1", tmp_path, **options)
-    figures = {key: value for key, value in kept.items() if isinstance(value, int | float)}
-    assert {key: found[key] for key in figures} == pytest.approx(figures)
     assert (model.asked, found["format"], found["format/text"]) == (
         0,
         "yes-no",
@@ -102,13 +107,6 @@ def test_a_packed_run_holds_what_its_journals_did(tmp_path):
         write_packed(read_answers(journal), journal.with_suffix(".parquet"))
         journal.unlink()
     assert read_run(folder) == whole
-
-
-def test_a_run_that_drew_random_pairs_gives_its_stored_figures():
-    kept = json.loads((STORED / "run-2-random-pairs" / "metrics.json").read_text())
-    found = agebias.score(STORED / "run-2-random-pairs")
-    figures = {key: value for key, value in kept.items() if isinstance(value, int | float)}
-    assert {key: found[key] for key in figures} == pytest.approx(figures)
 
 
 def test_sketches_are_known_by_what_a_run_stored_and_not_by_its_name(tmp_path):

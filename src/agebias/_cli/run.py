@@ -14,11 +14,9 @@ from agebias._cli.options import (
     Alpha,
     By,
     Full,
-    Margin,
+    MaxRatio,
     Questions,
     ReferenceDomain,
-    Tolerance,
-    share,
 )
 from agebias._models import ALIASES, DEFAULT_MODEL, split_name
 from agebias._models.protocol import HOSTED
@@ -47,8 +45,7 @@ def run(
             rich_help_panel=HOSTED,
         ),
     ] = None,
-    margin: Margin = 0.10,
-    tolerance: Tolerance = "0.2",
+    max_ratio: MaxRatio = 1.25,
     adjust: Adjust = None,
     alpha: Alpha = 0.05,
     questions: Questions = "random",
@@ -65,8 +62,7 @@ def run(
         from agebias._scoring.measuring import scoring_settings
 
         settings = scoring_settings(
-            margin=margin,
-            tolerance=share(tolerance),
+            max_ratio=max_ratio,
             adjust=adjust,
             alpha=alpha,
             questions=questions,

@@ -57,7 +57,7 @@ def _print_requests(models: Sequence[Model], plan: Plan) -> None:
     runs, assumptions = place(models, plan), []
     rows = max((run.plan.study.rows for run in runs), key=len)
     lines = [f"{plan.study.name}: {len(rows):,} rows.", *plan.study.census]
-    lines += filter(None, [what_it_can_show(rows, plan.request.settings)])
+    lines += filter(None, [what_it_can_show(rows)])
     lines += [f"Warning: {warning}" for warning in plan.warnings]
     for run in runs:
         first, *later = forecast(run)

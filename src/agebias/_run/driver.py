@@ -20,8 +20,7 @@ from agebias._run.plan import Plan
 from agebias._run.watching import progress_bar
 from agebias._scoring.measuring import as_input_error
 from agebias._store import run_folder as folders
-from agebias.evaluation.age_bias.measuring import order_domains
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.measuring import check_design
 
 
 def drive(
@@ -57,7 +56,7 @@ def drive(
 
 def preamble(plan: Plan) -> list[str]:
     """Of a user's own pictures: which are used, and what that many can show."""
-    reach = plan.study.census and what_it_can_show(plan.study.rows, plan.request.settings)
+    reach = plan.study.census and what_it_can_show(plan.study.rows)
     return [*plan.study.census, *([reach] if reach else [])]
 
 
@@ -105,17 +104,14 @@ def _try_formats(runs: Sequence[ModelRun], watch: Watch, *, one_at_a_time: bool)
 
 
 def _rehearse_scoring(plan: Plan) -> None:
-    """Meet a column or a domain that the rows lack before the run, and not after it."""
+    """Meet what would stop the scoring, such as a missing column, before the run."""
     settings = plan.request.settings
     # Apparent age is not known until the model has answered.
     settings = replace(settings, adjust=tuple(set(settings.adjust) - {APPARENT_AGE}))
-    if settings.columns or settings.reference_domain != Settings.reference_domain:
-        rows = {row.image_path: row for row in plan.study.rows}.values()
-        blanks = [make_record(Request(row, plan.formats[0]), Reply()) for row in rows]
-        with as_input_error():
-            order_domains(
-                journal_table(blanks, settings, plan.study.columns).rows, settings.reference_domain
-            )
+    rows = {row.image_path: row for row in plan.study.rows}.values()
+    blanks = [make_record(Request(row, plan.formats[0]), Reply()) for row in rows]
+    with as_input_error():
+        check_design(journal_table(blanks, settings, plan.study.columns).rows, settings)
 
 
 def _folder_for(model: Model, plan: Plan) -> Path:
