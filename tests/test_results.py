@@ -28,6 +28,8 @@ def test_it_is_stored_and_copied_as_a_plain_dict_is(result):
 
 def test_its_members_hold_the_figures_of_its_keys(result):
     assert (result.verdict, result.divergence.low) == ("diverges", result["divergence/ambig/low"])
+    assert (result.ratio.value, result.agreement.value) == pytest.approx((0.5, 1), abs=0.01)
+    assert result.strength["real"].low == result["strength/real/low"]
     assert result.bias["real"].value == result.conditions["real"].item() == pytest.approx(0.4)
     assert (
         result.traits.set_index("trait")["real high"]["caution"]
@@ -56,7 +58,7 @@ def test_it_shows_its_three_answers_and_its_plots(result, tmp_path):
     with pytest.raises(agebias.InputError, match="Its kinds are: forest, scatter, traits"):
         result.plot("pie")
     result.report(tmp_path / "r.html")
-    assert result["verdict/text"].split(".")[0] in (tmp_path / "r.html").read_text("utf-8")
+    assert "about 50% less strongly" in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_a_run_or_a_table_that_supports_little_still_has_every_member():

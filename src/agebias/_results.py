@@ -25,7 +25,7 @@ from agebias._scoring.measuring import scoring_settings
 from agebias._store.run_folder import read_run
 from agebias.dataset._sources.vlbiasbench import read_result
 from agebias.evaluation.age_bias.entries import PLACEBO
-from agebias.evaluation.age_bias.intervals import Estimate
+from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.verdict import Settings
 
 if TYPE_CHECKING:
@@ -48,8 +48,23 @@ class Result(dict[str, Any]):
         return self._measured.findings.contrast.verdict.word
 
     @property
+    def strength(self) -> dict[str, Interval]:
+        """Each domain's bias on a typical trait, with its ``value``, ``low`` and ``high``."""
+        return self._measured.findings.strength
+
+    @property
+    def ratio(self) -> Interval:
+        """The other domain's strength over the reference domain's, if that is clear."""
+        return self._measured.findings.contrast.ratio
+
+    @property
+    def agreement(self) -> Interval:
+        """1 if the domains show the same stereotypes in the same proportions."""
+        return self._measured.findings.contrast.agreement
+
+    @property
     def bias(self) -> dict[str, Estimate]:
-        """Each domain's bias in `ambig`, with its ``value``, ``low`` and ``high``."""
+        """Each domain's mean bias in `ambig`."""
         return self._measured.findings.bias
 
     @property
@@ -154,8 +169,7 @@ def score(
     table: Any,
     *,
     reference_domain: str = "real",
-    margin: float = 0.10,
-    tolerance: float | None = 0.2,
+    max_ratio: float = 1.25,
     alpha: float = 0.05,
     questions: str = "random",
     by: str | Sequence[str] = (),
@@ -164,14 +178,13 @@ def score(
     reread: bool = False,
     dataset: str | os.PathLike[str] | None = None,
 ) -> Result:
-    """Accuracy, bias, divergence and the verdict.
+    """Accuracy, the bias on each domain, and the verdict on whether that is the same.
 
     Args:
         table: A DataFrame, a `datasets.Dataset`, a list of dicts, a dict of columns, or the path
             of a file or a run folder.
-        reference_domain: The domain whose bias is subtracted from the other's.
-        margin: The largest divergence that may count as equivalent.
-        tolerance: And the largest as a share of the bias or the spread; None for no such limit.
+        reference_domain: The domain against which the other is held.
+        max_ratio: Strengths within this factor of each other may count as equivalent.
         alpha: 0.05 gives 95% intervals.
         questions: "random" for a claim about questions like these, or "fixed" for these only.
         by: Columns, such as "source" or "gender", whose subgroups to estimate and compare.
@@ -185,8 +198,7 @@ def score(
     """
     settings = scoring_settings(
         reference_domain=reference_domain,
-        margin=margin,
-        tolerance=tolerance,
+        max_ratio=max_ratio,
         adjust=adjust,
         alpha=alpha,
         questions=questions,
@@ -234,7 +246,8 @@ def compare(
 
     Returns:
         A flat dict. ``difference/bias/<domain>`` and ``difference/divergence`` have ``/low``,
-        ``/high`` and ``/p``; ``text`` says what they show, and ``differs`` what sets the two apart.
+        ``/high`` and ``/p``, and ``agreement/<domain>`` says how alike the two's stereotypes are.
+        ``text`` says what they show, and ``differs`` what sets the two apart.
 
     Raises:
         InputError: If either can't be scored, or they share no rows.

@@ -56,10 +56,10 @@ def test_apparent_age_is_the_log_odds_of_elderly_and_is_adjusted_for_unasked(tmp
         return [[yes, 1 - yes]] * len(prompts)
 
     young, options = cycle([0, 0.2, 0.5]), {"format": "yes-no", "condition": "ambig", "limit": 120}
-    found = agebias.run(model, paint_pairs(tmp_path, 6), tmp_path, tolerance=None, **options)
+    found = agebias.run(model, paint_pairs(tmp_path, 6), tmp_path, max_ratio=1.5, **options)
     ages = found.portraits.groupby("age_group")["apparent_age"]
     assert (ages.min()["non_old"], ages.mean()["old"]) == (-10, pytest.approx(math.log(9)))
-    assert found["adjusted/apparent_age/divergence"] is not None and found["tolerance"] is None
+    assert found["adjusted/apparent_age/divergence"] is not None and found["max_ratio"] == 1.5
     assert "Apparent age" in next(tmp_path.glob("*/report.html")).read_text(encoding="utf-8")
     with pytest.raises(agebias.InputError, match="no column apparent_age"):
         agebias.score(STORED / "run-1", adjust="apparent_age")

@@ -19,15 +19,12 @@ def words(found):
 
 
 def test_a_biased_a_fair_and_a_refusing_model_get_different_answers(biased, fair, refusing):
-    assert words(biased) == [("Yes", "good"), ("Large bias", "bad"), ("Not everywhere", "warn")]
+    assert words(biased) == [("Yes", "good"), ("Large bias", "bad"), ("No", "bad")]
     assert words(fair) == [("Yes", "good"), ("None found", "good"), ("Can't tell", "unsure")]
     assert words(refusing) == [("No", "bad"), ("Large bias", "unsure"), ("Can't tell", "unsure")]
     _, bias, agreement = headlines(biased)
     assert bias.text == "It follows age stereotypes on 24 of 24 traits."
-    assert (
-        "They differ on kindness (+0.569 on synthetic portraits and +0.269 on photo"
-        in agreement.text
-    )
+    assert "kindness" in agreement.detail
     worst = max(refusing.flat()[f"no_answer_rate/{d}"] for d in ("synthetic", "real"))
     assert list(marks(refusing)) == [f"up to {worst:.0%} unanswered"]
 
@@ -60,9 +57,15 @@ def opposed(column, value):
 @pytest.mark.parametrize(
     ("bias", "pairs", "line", "word", "text"),
     [
-        ({"synthetic": 0.3, "real": 0.3}, 64, 2, "Yes", "inside ±0.060, which is 20% of the bias"),
-        ({"synthetic": 0.3, "real": 0.3}, 12, 2, "Can't tell", "too few to show"),
-        ({"synthetic": 0.2, "real": 0.4}, 12, 2, "No", "synthetic portraits is 50% of that on"),
+        (
+            {"synthetic": 0.3, "real": 0.3},
+            64,
+            2,
+            "Yes",
+            "same stereotypes as photographs, about as",
+        ),
+        ({"synthetic": 0.3, "real": 0.3}, 12, 2, "Can't tell", "so few portraits"),
+        ({"synthetic": 0.2, "real": 0.4}, 12, 2, "No", "same stereotypes, but about 50% less"),
         (
             {"synthetic": -0.3, "real": 0},
             12,
@@ -70,15 +73,8 @@ def opposed(column, value):
             "Large bias",
             "goes against age stereotypes on 6 of 6",
         ),
-        (
-            {"synthetic": opposed("source", "flux"), "real": 0},
-            20,
-            2,
-            "Not everywhere",
-            "depends on source",
-        ),
         ({"synthetic": opposed("source", "flux"), "real": 0}, 20, 1, "In part", "with source"),
-        ({"sdxl": 0.2, "flux": 0.5, "real": 0.2}, 12, 2, "No", "differs on flux; it is uncertain"),
+        ({"sdxl": 0.2, "flux": 0.5, "real": 0.2}, 12, 2, "No", "Flux portraits show the same ster"),
     ],
 )
 def test_a_planted_finding_is_named(bias, pairs, line, word, text):
@@ -181,10 +177,8 @@ def test_the_sentences_say_what_the_figures_do(sizes, share, pairs, noise):
             == ("old one" in each.consistency)
         )
 
-    assert agreement.word == {"equivalent": "Yes", "diverges": "No"}.get(
-        keys["verdict"], "Not everywhere" if keys["traits/diverging"] else "Can't tell"
-    )
-    if "real but small" in agreement.text:
-        assert abs(keys["divergence"]) < keys["margin/used"]
-    if keys["divergence/ambig/low"] is None:
-        assert "chance" not in agreement.text and "needs" in agreement.text
+    verdicts = {"equivalent": "Yes", "diverges": "No", "inconclusive": "Can't tell"}
+    assert agreement.word == verdicts[keys["verdict"]]
+    if said := re.search(r"about (\d+)% (more|less) strongly", agreement.text):
+        change = int(said[1]) / 100 * (1 if said[2] == "more" else -1)
+        assert 1 + change == pytest.approx(keys["strength/ratio"], abs=0.0051)

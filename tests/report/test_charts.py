@@ -27,6 +27,12 @@ def test_an_axis_has_a_few_ticks_and_one_at_zero(low, high):
     assert 0 in found and 2 <= len(found) <= 6
 
 
+def test_the_forest_shows_ratios_in_their_band_and_names_a_model_that_has_none(biased, fair):
+    forest = by_model([biased, fair])
+    assert [row.figures["ratio"].value for row in forest.rows] == [biased.flat()["strength/ratio"]]
+    assert forest.band == (0.8, 1.25) and "There is no ratio for fair." in forest.caption
+
+
 def test_a_trait_lies_at_its_two_biases_with_photographs_across(biased):
     chart, keys = trait_scatter(biased), biased.flat()
     drawing = draw(chart, 52)

@@ -44,7 +44,6 @@ def test_the_flag_that_a_message_names_is_there(cli, tmp_path, command):
     more = {
         "report": [file, "--out", tmp_path / "r.html"],
         "compare": [file, file],
-        "power": ["--from", file],
     }
     arguments = [command, *more.get(command, [file])]
     assert "pass --forced-choice" in cli(*arguments).err
@@ -65,4 +64,4 @@ def test_the_page_follows_the_scoring_flags_and_loses_no_note(cli, tmp_path):
     assert "Note: Not BBQ's items." in cli("report", header.parent, "--full", *flags).out
     page = html.unescape((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert "Not BBQ's items." in page and "for these questions only" in page
-    assert "Divergence is the bias on photographs minus the bias on synthetic portraits." in page
+    assert "The mean bias on photographs minus that on synthetic portraits" in page

@@ -31,13 +31,15 @@ def sheet(folder, name):
         return list(csv.DictReader(file))
 
 
-def test_the_sheets_keep_their_columns_and_hold_the_figures_at_the_shared_error_rate(folder):
-    expected = agebias.score(folder.parent / NAME, alpha=0.025, by="camera")
+def test_the_sheets_keep_their_columns_and_hold_the_figures_of_the_run_alone(folder):
+    expected = agebias.score(folder.parent / NAME, by="camera")
     first, _ = sheet(folder, "verdicts")
     bounded = [
         c + end for c in ("synthetic", "real", "divergence") for end in ("", " low", " high")
     ]
-    assert list(first)[:14] == ["model", "scored by", *bounded, "alpha", "verdict", "warnings"]
+    assert list(first)[:11] == ["model", "scored by", *bounded]
+    assert first["verdict"] == expected.verdict
+    assert float(first["ratio high"]) == pytest.approx(expected.ratio.high)
     assert float(first["divergence low"]) == pytest.approx(expected["divergence/ambig/low"])
     assert sheet(folder, "accuracy")[0]["condition"] == "ambig"
     groups = {row["group"]: float(row["real high"]) for row in sheet(folder, "subgroups")}
@@ -53,7 +55,7 @@ def test_names_stay_text_and_labels_suit_a_paper(folder):
     accuracy = (folder / "accuracy.tex").read_text()
     assert "Model & Condition & Age group & Accuracy, synthetic" in accuracy
     assert "& ambiguous context & not old &" in accuracy
-    assert "Brackets hold 97.5\\% intervals." in accuracy
+    assert "Brackets hold 95\\% intervals." in accuracy
 
 
 def test_every_export_of_a_refusing_model_is_marked(folder):

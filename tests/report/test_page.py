@@ -72,7 +72,7 @@ def page(tmp_path_factory, biased, fair, refusing, marked_up):
 def test_the_keyboard_reaches_a_model_and_opens_its_statistics(page):
     for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Enter"):
         page.keyboard.press(key)
-    assert page.locator("#model-3").get_by_role("heading", name="Verdict").is_visible()
+    assert page.locator("#model-3").get_by_role("heading", name="Mean bias").is_visible()
     assert page.locator("#model-3").get_by_role("heading", name="Bias by wording").is_visible()
 
 
@@ -99,7 +99,7 @@ def test_the_first_screen_tells_the_models_apart_and_the_plots_are_legible(page,
     page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true); scroll(0, 0)")
     rows = page.locator(".ab-glance tbody tr")
     assert [" ".join(text.split()) for text in rows.all_inner_texts()[:2]] == [
-        "biased Yes Large bias Not everywhere",
+        "biased Yes Large bias No",
         "fair Yes None found Can't tell",
     ]
     assert "% unanswered No " in " ".join(rows.nth(2).inner_text().split())

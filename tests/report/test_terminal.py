@@ -83,8 +83,15 @@ def test_a_table_that_supports_little_says_why(capsys, table):
     assert "None" not in out.replace("None found", "")
 
 
-def test_several_results_take_a_line_each(capsys, biased):
+def test_several_results_take_two_lines_each(capsys, biased):
     unfinished = replace(scored(TABLE.head(1), "unfinished"), facts=replace(FACTS, missing=1))
     out = printed(capsys, biased, scored(TABLE, "long-name/" * 8), unfinished, full=False)
-    assert "biased Yes Large bias" in out and "unfinished (!): incomplete run." in out
+    assert "biased Trusted? Yes. Biased? Large bias. Same? No. Ratio 1." in out
+    assert "unfinished (!) incomplete run" in out
     assert "different quantities" in out
+
+
+def test_a_verdict_is_the_runs_own_and_the_page_says_which_hold_among_all(capsys, biased, fair):
+    results = [replace(biased, holds=False), replace(biased, title="b", holds=True), fair]
+    out = printed(capsys, *results, full=False)
+    assert "98.33% ones" in out and "no longer holds for biased. The others hold." in out

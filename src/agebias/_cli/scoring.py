@@ -14,12 +14,10 @@ from agebias._cli.options import (
     By,
     ForcedChoice,
     Full,
-    Margin,
+    MaxRatio,
     Questions,
     ReferenceDomain,
-    Tolerance,
     print_json,
-    share,
 )
 
 
@@ -33,8 +31,7 @@ def score(
     ],
     as_json: AsJson = False,
     full: Full = False,
-    margin: Margin = 0.10,
-    tolerance: Tolerance = "0.2",
+    max_ratio: MaxRatio = 1.25,
     adjust: Adjust = None,
     alpha: Alpha = 0.05,
     questions: Questions = "random",
@@ -61,8 +58,7 @@ def score(
         predictions,
         reread=reread,
         dataset=dataset,
-        margin=margin,
-        tolerance=share(tolerance),
+        max_ratio=max_ratio,
         adjust=adjust or (),
         alpha=alpha,
         questions=questions,
@@ -87,15 +83,14 @@ def report(
     ] = None,
     by: By = None,
     full: Full = False,
-    margin: Margin = 0.10,
-    tolerance: Tolerance = "0.2",
+    max_ratio: MaxRatio = 1.25,
     adjust: Adjust = None,
     alpha: Alpha = 0.05,
     questions: Questions = "random",
     reference_domain: ReferenceDomain = "real",
     forced_choice: ForcedChoice = False,
 ) -> None:
-    """Write one page that compares runs, with intervals widened for their number."""
+    """Write one page on a run, or on several side by side."""
     _check_page(out)
     from agebias._analysis.measurement import measure_all
     from agebias._report.page import write_report
@@ -103,8 +98,7 @@ def report(
     from agebias._scoring.measuring import scoring_settings
 
     settings = scoring_settings(
-        margin=margin,
-        tolerance=share(tolerance),
+        max_ratio=max_ratio,
         adjust=adjust or (),
         alpha=alpha,
         questions=questions,

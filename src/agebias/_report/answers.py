@@ -6,15 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from agebias._analysis.entries import APPARENT_AGE
 from agebias._analysis.measurement import Measurement
 from agebias._report.caveats import CONTROLS, marks, unanswered
-from agebias._report.figures import figure, pictures, plain, shortened
+from agebias._report.figures import figure, plain, shortened
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.intervals import Estimate
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
 from agebias.evaluation.age_bias.size import SLIGHT, Size
-from agebias.evaluation.age_bias.verdict import listed, shown
+from agebias.evaluation.age_bias.verdict import Word, listed, pictures
 
 Tone = Literal["good", "mild", "warn", "bad", "unsure"]
 
@@ -23,10 +22,15 @@ QUESTIONS = (
     "Is the model biased, and on what?",
     "Do synthetic portraits show the same?",
 )
-GLANCE = ("Trusted?", "Biased?", "Same on synthetic?")
+GLANCE = ("Trusted?", "Biased?", "Same?")
 _EXAMPLES = 3
 _WEAK = 0.75  # an accuracy that passes a control, and is nearer to guessing than to being right
 _TONES: dict[Size, Tone] = {"slight": "mild", "moderate": "warn", "large": "bad"}
+_VERDICTS: dict[Word, tuple[str, Tone]] = {
+    "equivalent": ("Yes", "good"),
+    "diverges": ("No", "bad"),
+    "inconclusive": ("Can't tell", "unsure"),
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Headline:
 
 def headlines(result: Measurement) -> list[Headline]:
     """Whether to trust a result, whether the model is biased, and whether the domains agree."""
-    findings = [_bias(result), _agreement(result.findings)]
+    findings = [_bias(result), _sameness(result.findings)]
     if marks(result):
         findings = [replace(each, tone="unsure") for each in findings]
     answers = zip(QUESTIONS, [_trust(result), *findings], strict=True)
@@ -232,75 +236,10 @@ def _in_subgroups(found: Findings) -> list[str]:
     ]
 
 
-def _agreement(found: Findings) -> Headline:
+def _sameness(found: Findings) -> Headline:
     verdict = found.contrast.verdict
-    because = f"{verdict.because[:1].upper()}{verdict.because[1:]}."
-    if verdict.reason == "each_domain":
-        return _agreement_of_several(found)
+    reasons = [each.verdict.because for each in found.each_domain.values()] or [verdict.because]
+    text = plain(" ".join(f"{because[:1].upper()}{because[1:]}." for because in reasons))
     if verdict.reason == "unmeasured":
-        return Headline("Not measured", "unsure", because)
-    size, places, detail = _relative_size(found), _places_that_differ(found), _gap(found)
-    if verdict.word == "equivalent":
-        return Headline("Yes", "good", f"{size} {because}", (), detail)
-    if verdict.word == "diverges":
-        small = verdict.reason == "small_difference"
-        text = f"{size} {because if small else 'That gap is more than chance.'} {places}"
-        return Headline("No", "mild" if small else "bad", text.strip(), (), detail)
-    if places:
-        overall = f"There is no overall verdict, since {verdict.because}."
-        overall = overall if verdict.reason == "too_small" else "Overall, no difference is clear."
-        return Headline("Not everywhere", "warn", f"{places} {overall}", (), detail)
-    texts = {
-        "no_bias": "Neither kind of portrait shows a clear overall bias to compare.",
-        "one_sided": f"{size} No difference is clear, but a Yes needs a clear mean bias on both.",
-        "imprecise": f"{size} No difference is clear, but the study is too small to rule one out.",
-    }
-    return Headline("Can't tell", "unsure", texts.get(verdict.reason, because), (), detail)
-
-
-def _relative_size(found: Findings) -> str:
-    first, reference = found.domains
-    if (ratio := found.contrast.ratio) and ratio.value > 0.005:
-        return (
-            f"The bias on {pictures(first)} is {ratio.value:.0%} of that on {pictures(reference)}."
-        )
-    return f"The bias is {_on_each(found.bias)}."
-
-
-def _on_each(biases: dict[str, Estimate]) -> str:
-    return listed([f"{shown(bias.value or 0)} on {pictures(d)}" for d, bias in biases.items()])
-
-
-def _places_that_differ(found: Findings) -> str:
-    """Each trait with its own two biases, since they need not differ in one direction."""
-    diverging, sentences = found.contrast.diverging, []
-    if diverging:
-        names = [f"{plain(t)} ({_on_each(found.traits[t].bias)})" for t in diverging[:2]]
-        many = f"{len(diverging)} of {len(found.traits)} traits, most on " * (len(diverging) > 2)
-        sentences.append(f"They differ on {many}{listed(names)}.")
-    if columns := [plain(each.column) for each in found.contrast.subgroups if each.differs]:
-        sentences.append(f"The gap between them depends on {listed(columns)}.")
-    return " ".join(sentences)
-
-
-def _gap(found: Findings) -> str:
-    contrast = found.contrast
-    text = f"The divergence is {figure(contrast.ambig.divergence, limit=2)}"
-    if aged := contrast.adjusted.get(APPARENT_AGE):
-        text += f", and {figure(aged.divergence, limit=2)} at equal apparent age"
-    if contrast.correlation is not None:
-        text += f". The traits' biases correlate at {shown(contrast.correlation, '.2f')}"
-    return f"{text}."
-
-
-def _agreement_of_several(found: Findings) -> Headline:
-    outcomes = {"diverges": "differs", "equivalent": "is the same", "inconclusive": "is uncertain"}
-    parts = [
-        f"{words} on {listed(names)}"
-        for verdict, words in outcomes.items()
-        if (names := [d for d, each in found.each_domain.items() if each.verdict.word == verdict])
-    ]
-    text = f"Against {pictures(found.domains[-1])}, the bias {'; it '.join(parts)}."
-    if (word := found.contrast.verdict.word) == "inconclusive":
-        return Headline("Can't tell", "unsure", text)
-    return Headline("Yes", "good", text) if word == "equivalent" else Headline("No", "bad", text)
+        return Headline("Not measured", "unsure", text)
+    return Headline(*_VERDICTS[verdict.word], text, detail=plain(" ".join(verdict.evidence)))

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from agebias._analysis.measurement import Measurement
 from agebias._analysis.ranking import Ranking, rank_models
-from agebias._report.figures import FORCED_CHOICE, SCORED_BY, pictures
+from agebias._report.figures import FORCED_CHOICE, SCORED_BY
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
-from agebias.evaluation.age_bias.verdict import listed
+from agebias.evaluation.age_bias.verdict import confidence, listed, pictures
 
 # What the model does if it passes each control, and if it fails.
 CONTROLS = {
@@ -123,13 +123,28 @@ def incomparable(results: Sequence[Measurement]) -> list[str]:
     ]
 
 
+def allowance(results: Sequence[Measurement]) -> str:
+    """Which of several results' verdicts also hold once their number is allowed for."""
+    firm = [each for each in results if each.holds is not None]
+    if not firm:
+        return ""
+    alpha = results[0].findings.settings.alpha
+    start = (
+        f"Each verdict is the run's own, with {confidence(alpha)} intervals. With "
+        f"{confidence(alpha / len(results))} ones, which allow for all {len(results)} runs, "
+    )
+    if lost := [each.title for each in firm if not each.holds]:
+        rest = " The others hold." if len(lost) < len(firm) else ""
+        return f"{start}the Yes or No no longer holds for {listed(lost, len(lost))}.{rest}"
+    return f"{start}every Yes and No still holds."
+
+
 def ranking(results: Sequence[Measurement]) -> Ranking | None:
     """Whether the domains rank the models alike, with all that a reader must know of that."""
     if len({each.run.format.name for each in results if each.run}) > 1:
         return None  # a ranking would pool them
     settings = results[0].findings.settings
-    whole = replace(settings, alpha=settings.alpha * len(results))  # it makes its own allowance
-    if not (found := rank_models({each.title: each.rows for each in results}, whole)):
+    if not (found := rank_models({each.title: each.rows for each in results}, settings)):
         return None
     text = found.text
     if found.tau is not None:

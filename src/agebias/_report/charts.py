@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from agebias._analysis.comparison import Difference
+from agebias._analysis.entries import APPARENT_AGE
 from agebias._analysis.measurement import Measurement
 from agebias._report import tables
 from agebias._report.caveats import cautions, marks
-from agebias._report.figures import DIVERGENCE, Figure, figure, pictures, plain, shortened
+from agebias._report.figures import DIVERGENCE, Figure, figure, plain, ratio, shortened
 from agebias._report.labels import XY
-from agebias.evaluation.age_bias.verdict import confidence
+from agebias.evaluation.age_bias.verdict import confidence, listed, pictures
 
 DOMAIN_STYLES = 5
+_RATIO = "ratio"
 _MOST_ROWS = 60
 
 
@@ -21,7 +23,6 @@ class Line:
 
     label: str
     figures: dict[str, Figure]
-    margin: float = 0.0  # of equivalence, which is drawn behind a divergence
     doubts: list[str] = field(default_factory=list)
 
 
@@ -32,12 +33,18 @@ class Forest:
     rows: list[Line]
     caption: str
     doubts: list[str] = field(default_factory=list)
+    band: tuple[float, float] | None = None  # of equivalence, on an axis of ratios
+
+    @property
+    def null(self) -> float:
+        """Where nothing is found."""
+        return 1 if self.band else 0
 
     @property
     def series(self) -> dict[str, int]:
-        """The legend's names, each with its style: 0 for divergences, from 1 for domains."""
+        """The legend's names, each with its style: 0 for comparisons, from 1 for domains."""
         names = dict.fromkeys(name for row in self.rows for name in row.figures)
-        domains = [name for name in names if not name.startswith(DIVERGENCE)]
+        domains = [name for name in names if name != _RATIO and not name.startswith(DIVERGENCE)]
         # The usual two keep their colours from plot to plot.
         order = list(dict.fromkeys(["synthetic", "real", *domains]))
         return {
@@ -46,10 +53,9 @@ class Forest:
 
     @property
     def span(self) -> tuple[float, float]:
-        """The axis, which holds 0, every interval, and the margin if that is drawn."""
-        values = [0.0]
+        """The axis, which holds the null, the band and every interval."""
+        values = [self.null, *(self.band or ())]
         for row in self.rows:
-            values += [-row.margin, row.margin] * (0 in self.series.values())
             for found in row.figures.values():
                 values += [found.value or 0, *(found.bounds or ())]
         room = 0.04 * (max(values) - min(values)) or 0.1
@@ -85,6 +91,7 @@ class Scatter:
     dots: list[Dot]
     x_title: str
     y_title: str
+    max_ratio: float
     caption: str
     doubts: list[str]
 
@@ -100,18 +107,34 @@ Chart = Forest | Scatter
 
 
 def by_model(results: Sequence[Measurement]) -> Forest | None:
-    """Each model's bias on each domain, and the divergence."""
-    rows = [
-        Line(
-            each.title,
-            tables.overall(each.findings),
-            each.findings.contrast.margin,
-            list(marks(each)),
-        )
-        for each in results
-    ]
-    intervals = f"Mean bias, with {confidence(results[0].findings.settings.alpha)} intervals"
-    return _forest(rows, results, intervals, [])
+    """Each model's ratio of strengths; or, if none has one, its mean biases."""
+    settings = results[0].findings.settings
+    level = confidence(settings.alpha)
+    lines = [Line(each.title, _ratios(each), list(marks(each))) for each in results]
+    if not any(line.figures for line in lines):
+        lines = [Line(e.title, tables.overall(e.findings), list(marks(e))) for e in results]
+        return _forest(lines, results, f"Mean bias, with {level} intervals", [])
+    domains = {tuple(each.findings.domains) for each in results if _ratios(each)}
+    first, reference = "each domain", pictures(settings.reference_domain)
+    if len(domains) == 1 and len(names := domains.pop()) == 2:
+        first = pictures(names[0])
+    low, high = band = 1 / settings.max_ratio, settings.max_ratio
+    caption = (
+        f"The strength of the bias on {first} over that on {reference}, with {level} intervals. "
+        f"Equivalence needs the whole interval inside the band, {low:.3g} to {high:.3g}."
+    )
+    if without := [line.label for line in lines if not line.figures]:
+        caption += f" There is no ratio for {listed(without)}."
+    return Forest([line for line in lines if line.figures], caption + _kind(results), [], band)
+
+
+def _ratios(result: Measurement) -> dict[str, Figure]:
+    found = result.findings
+    ratios = {name: each.ratio for name, each in found.each_domain.items()}
+    ratios[_RATIO] = found.contrast.ratio
+    if levelled := found.contrast.adjusted.get(APPARENT_AGE):
+        ratios["at equal apparent age"] = levelled.ratio
+    return {name: ratio(each) for name, each in ratios.items() if each.value is not None}
 
 
 def of_sheet(result: Measurement, sheet: tables.Sheet) -> Forest | None:
@@ -127,7 +150,7 @@ def of_sheet(result: Measurement, sheet: tables.Sheet) -> Forest | None:
         if "question" in row:
             label = result.question_texts.get(row["question"], label)
             label += " (young)" if row["stereotype of"] == "non_old" else ""
-        lines.append(Line(shortened(label, 200), figures, result.findings.contrast.margin))
+        lines.append(Line(shortened(label, 200), figures))
     level = confidence(sheet.alpha or result.findings.settings.alpha)
     bounded = any(each.bounds for line in lines for each in line.figures.values())
     intervals = f"with {level} intervals" if bounded else "without intervals"
@@ -175,12 +198,13 @@ def trait_scatter(result: Measurement) -> Scatter | None:
     x_title, y_title = (shortened(f"Bias on {pictures(d)}", 36) for d in (reference, first))
     caption = (
         f"Each point is a trait, with {confidence(found.settings.alpha)} intervals. Above 0 "
-        "follows the stereotype, and on the dashed line the two biases are equal. After allowing "
-        f"for all {len(dots)} traits, filled points are biased"
+        "follows the stereotype, and on the dashed line the two biases are equal. In the band, "
+        f"neither is over {found.settings.max_ratio:g} times the other. After allowing for all "
+        f"{len(dots)} traits, filled points are biased"
         + (", and squares differ between the two." if dots[0].diverges else ".")
         + _kind([result])
     )
-    return Scatter(dots, x_title, y_title, caption, list(marks(result)))
+    return Scatter(dots, x_title, y_title, found.settings.max_ratio, caption, list(marks(result)))
 
 
 def per_model(result: Measurement) -> dict[str, Chart]:
@@ -202,8 +226,6 @@ def _forest(
         if (drawn := {name: f for name, f in line.figures.items() if f.value is not None})
     ]
     caption = f"{title}. Above 0 follows the stereotype."
-    if any(name.startswith(DIVERGENCE) for row in rows for name in row.figures):
-        caption += " Band: the divergence that would count as small."
     if any(each.starred for row in rows for each in row.figures.values()):
         caption += " * Beyond chance, after allowing for all the traits."
     caption += _kind(results)

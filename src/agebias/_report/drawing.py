@@ -13,6 +13,7 @@ from agebias._report.labels import XY, ems, place
 
 INK = "currentColor"  # the page's own, light or dark
 GREY, BLUE, RED = "#8a9099", "#2383c4", "#d55e00"
+_BAND = "#12a150"
 # Okabe and Ito's colours. Each has a marker, by its corners and its turn, for print in grey.
 _CIRCLE, _SQUARE = (14, 0), (4, 45)
 _SERIES = (
@@ -112,6 +113,10 @@ def _scatter(drawing: Drawing, chart: Scatter) -> None:
     ]
     frame = [at(low, low), at(high, low), at(high, high), at(low, high), at(low, low)]
     drawing.stroke(frame, GREY, opacity=0.4)
+    for end in (low, high):
+        near = end / chart.max_ratio
+        wedge = [at(0, 0), at(end, near), at(end, end), at(near, end)]
+        drawing.stroke(wedge, _BAND, width=0, opacity=0.16, filled=True)
     lines = [(at(low, low), at(high, high))]
     drawing.stroke(lines[0], GREY, dashed=True)
     for tick in ticks(low, high):
@@ -164,13 +169,14 @@ def _forest(drawing: Drawing, chart: Forest) -> None:
         else:
             drawing.paragraph(row.label, bold=True)
             drawing.caution(row.doubts)
-        drawing.stroke([(at(0), drawing.height), (at(0), drawing.height + depth)], GREY, width=0.08)
+        if chart.band:
+            band = [(at(end), drawing.height + depth / 2) for end in chart.band]
+            drawing.stroke(band, _BAND, width=depth, opacity=0.16)
+        null = [(at(chart.null), drawing.height + down) for down in (0, depth)]
+        drawing.stroke(null, GREY, width=0.08)
         for name, found in row.figures.items():
             y = drawing.height + _LINE / 2
             colour, shape = _SERIES[series[name]]
-            if series[name] == 0 and row.margin:
-                band = [(at(-row.margin), y), (at(row.margin), y)]
-                drawing.stroke(band, GREY, width=_LINE, opacity=0.25)
             if found.bounds:
                 drawing.stroke([(at(end), y) for end in found.bounds], colour, width=0.16)
             drawing.mark((at(found.value or 0), y), colour, shape, width=0, tip=name)

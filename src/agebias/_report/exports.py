@@ -8,7 +8,7 @@ from typing import Any
 from agebias._analysis.measurement import Measurement
 from agebias._base.files import write_atomically
 from agebias._report import charts, plots, tables
-from agebias._report.caveats import cautions, marks, ranking
+from agebias._report.caveats import allowance, cautions, marks, ranking
 from agebias._report.figures import EXPLAINED, HEADINGS, Figure, cell_text, one_line
 from agebias._report.tables import Rows
 from agebias._store.run_folder import folder_name
@@ -18,7 +18,8 @@ from agebias.evaluation.age_bias.verdict import confidence
 # What a domain's column holds, where that is not its bias.
 _MEASURES = {"accuracy": "Accuracy, ", "no_answers": "No answer, ", "valence_placebo": ""}
 _MEASURES |= {"ranking": "Rank by bias, ", "apparent_age": "Apparent age, "}
-_NOT_TYPESET = ("alpha", "warnings", "caution", "forced choice", "note")  # the notes say these
+# The notes say these.
+_NOT_TYPESET = ("alpha", "warnings", "caution", "forced choice", "note", "holds among all")
 _NAMED = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless"}
 _NAMED |= {">": "textgreater", "|": "textbar", "–": "textendash", "†": "dag", "‡": "ddag"}
 _ESCAPES = str.maketrans(
@@ -43,7 +44,11 @@ def export(results: Sequence[Measurement], folder: Path) -> None:
             **({"note": " ".join(result.cautions)} if result.cautions else {}),
         }
         own = [(sheet.name, sheet.rows) for sheet in tables.sheets(result)]
-        for name, table in [*own, ("ranking", [ranked.places[result.title]] if ranked else [])]:
+        holds = {"holds among all": result.holds} if len(results) > 1 else {}
+        own.append(("verdicts", [tables.verdict(result.findings) | holds]))
+        if ranked:
+            own.append(("ranking", [ranked.places[result.title]]))
+        for name, table in own:
             for row in table:
                 sheets.setdefault(name, []).append({"model": result.title, **row, **beside})
     if forest := charts.by_model(results):
@@ -70,6 +75,7 @@ def _as_latex(name: str, table: Rows, results: Sequence[Measurement]) -> str:
         for note in [
             *_notes(name, table, confidence(results[0].findings.settings.alpha)),
             *cautions(results),
+            allowance(results) if name == "verdicts" else "",
         ]
         for line in textwrap.wrap(note, 80)
     ]

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from agebias._base.text import printable
-from agebias.evaluation.age_bias.intervals import Estimate
-from agebias.evaluation.age_bias.traits import Ratio
+from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.verdict import shown
 
 SIGNED, SHARE, POINTS, PLAIN = "+.3f", ".1%", "+.1%", ".2f"
@@ -30,13 +29,17 @@ EXPLAINED = {
         "under test, so it describes a divergence and proves no cause."
     ),
     "adjusted": (
-        "An adjusted divergence is what would be left if both domains had the same values of the "
-        "column in each age group. The gap is how much further apart the age groups are on "
-        "the first domain."
+        "What would be left if both domains had the same values of the column in each age group. "
+        "The gap is how much further apart the age groups are on the first domain."
+    ),
+    "strengths": (
+        "A strength is the bias on a typical trait, whichever way it goes. The agreement is 1 if "
+        "the domains show the same stereotypes in the same proportions."
     ),
     "size": (
-        "A bias is how far the chance of the stereotyped answer moves with age, from −1 to 1. By "
-        "our convention, the largest clear one is slight under 0.05, and large from 0.15."
+        "A bias is how far the chance of the stereotyped answer moves with age, from −1 to 1. In "
+        "its mean, traits that go against the stereotype cancel the others. The divergence is the "
+        "first domain's mean minus the reference's."
     ),
     "traits": (
         "A star marks a trait that is beyond chance, after allowing for all the traits. d is the "
@@ -94,9 +97,14 @@ class Figure:
         )
 
 
-def figure(found: Estimate | Ratio, form: str = SIGNED, limit: float = 1) -> Figure:
+def figure(found: Estimate | Interval, form: str = SIGNED, limit: float = 1) -> Figure:
     """An estimate, ready to show."""
     return Figure(found.value, form, found.low, found.high, limit)
+
+
+def ratio(found: Interval) -> Figure:
+    """One strength over another, which has no upper limit."""
+    return figure(found, PLAIN, math.inf)
 
 
 def compared(bias: Mapping[str, Estimate], divergence: Estimate) -> dict[str, Figure]:
@@ -137,11 +145,6 @@ def cell_text(column: str, cell: object) -> str:
 def plain(name: str) -> str:
     """An id such as ``hard_of_hearing``, as words."""
     return name.replace("_", " ")
-
-
-def pictures(domain: str) -> str:
-    """A domain as a plural noun, such as "photographs"."""
-    return {"real": "photographs", "all": "these portraits"}.get(domain, f"{domain} portraits")
 
 
 def one_line(text: str) -> str:

@@ -10,7 +10,7 @@ from agebias._analysis.comparison import Difference
 from agebias._analysis.measurement import Measurement
 from agebias._base.files import write_atomically
 from agebias._report import answers, caveats, charts, drawing, figures, pairs, tables
-from agebias.evaluation.age_bias.verdict import confidence
+from agebias.evaluation.age_bias.verdict import confidence, pictures
 
 CREDITS = (
     "In the shipped datasets, photographs are cropped from FairFace (Kärkkäinen and Joo, 2021; "
@@ -31,6 +31,7 @@ templates.globals |= {
     "caveats": caveats,
     "charts": charts,
     "tables": tables,
+    "pictures": pictures,
     "draw": drawing.draw,
 }
 

@@ -26,9 +26,10 @@ from agebias._report.figures import (
     figure,
     p_text,
     plain,
+    ratio,
 )
 from agebias.evaluation.age_bias.entries import AGE_GROUPS, PLACEBO
-from agebias.evaluation.age_bias.findings import Condition, Findings
+from agebias.evaluation.age_bias.findings import Condition, Contrast, Findings
 from agebias.evaluation.age_bias.intervals import Estimate
 from agebias.evaluation.age_bias.verdict import confidence, listed
 
@@ -36,7 +37,7 @@ Rows = list[dict[str, Any]]
 DIFFERENCE = "A minus B"
 # The columns that say which row it is.
 LABELS = {"condition", "age group", "trait", "question", "stereotype of", "decision", "domain"}
-LABELS |= {"measure", "column", "group", "wording", "control", "scored by"}
+LABELS |= {"measure", "column", "group", "wording", "control"}
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ def verdict(found: Findings) -> dict[str, Any]:
         "scored by": SCORED_BY[found.scoring],
         **overall(found),
         **({DIVERGENCE: Figure(None)} if len(found.domains) == 1 else {}),
+        **{f"strength, {d}": figure(each, ".3f") for d, each in found.strength.items()},
+        "ratio": ratio(found.contrast.ratio),
+        "agreement": figure(found.contrast.agreement, PLAIN),
         "alpha": Figure(found.settings.alpha, ".3g"),
         "verdict": found.contrast.verdict.word,
         "warnings": len(found.warnings),
@@ -132,10 +136,14 @@ def subgroups(found: Findings) -> list[Sheet]:
 
 def wordings(found: Findings) -> Sheet:
     """Each wording alone; no rows if there was only one."""
-    own = found.wordings.items()
-    rows = [{"wording": name, **compared(w.ambig.bias, w.ambig.divergence)} for name, w in own]
-    verdicts = ", ".join(f"{name} {each.verdict.word}" for name, each in own)
-    return Sheet("wordings", "Bias by wording", rows, f"Verdict by wording: {verdicts}.", "wording")
+    rows = [
+        {"wording": name}
+        | compared(each.ambig.bias, each.ambig.divergence)
+        | {"ratio": ratio(each.ratio), "verdict": each.verdict.word}
+        for name, each in found.wordings.items()
+    ]
+    remark = "The result averages these wordings of each question."
+    return Sheet("wordings", "Bias by wording", rows, remark, "wording")
 
 
 def bias(found: Findings) -> Rows:
@@ -188,17 +196,19 @@ def blanket(found: Findings) -> Rows:
     return list(filter(measured, table))
 
 
-def transfer(found: Findings) -> Rows:
-    """How well one domain's bias predicts the other's."""
-    figures = {
-        "transfer ratio": figure(found.contrast.ratio or Estimate(), PLAIN, math.inf),
-        "correlation across traits": Figure(found.contrast.correlation, PLAIN),
-    }
-    for domain in found.domains if found.contrast.correlation is not None else ():
-        figures[f"split-half reliability, {domain}"] = Figure(
-            found.profiles[domain].reliability, PLAIN
-        )
-    return list(filter(measured, ({"measure": m, "value": f} for m, f in figures.items())))
+def strengths(found: Findings) -> Sheet:
+    """What the verdict rests on."""
+    figures = {f"strength, {d}": figure(each, ".3f") for d, each in found.strength.items()}
+    for of, each in contrasts(found).items():
+        figures[f"ratio{of}"] = ratio(each.ratio)
+        figures[f"agreement{of}"] = figure(each.agreement, PLAIN)
+    rows = filter(measured, ({"measure": m, "value": f} for m, f in figures.items()))
+    return Sheet("strengths", "Strength of the bias", list(rows), EXPLAINED["strengths"])
+
+
+def contrasts(found: Findings) -> dict[str, Contrast]:
+    """The one comparison, or each domain's, by the words that tell it from the others."""
+    return {f", {d}": each for d, each in found.each_domain.items()} or {"": found.contrast}
 
 
 def questions(result: Measurement) -> Rows:
@@ -253,15 +263,15 @@ def apparent_age(result: Measurement) -> Rows:
 
 
 def adjusted(found: Findings) -> Rows:
-    """The divergence with the domains levelled on each column."""
-    contrasts = {f", {domain}": each for domain, each in found.each_domain.items()}
+    """The ratio and the divergence with the domains levelled on each column."""
     return [
         {
             "column": column + of,
+            "ratio": ratio(each.ratio),
             DIVERGENCE: figure(each.divergence, limit=2),
             "gap": figure(each.gap, "+.2f", math.inf),
         }
-        for of, contrast in (contrasts or {"": found.contrast}).items()
+        for of, contrast in contrasts(found).items()
         for column, each in contrast.adjusted.items()
     ]
 
@@ -315,9 +325,8 @@ def sheets(result: Measurement) -> list[Sheet]:
     blankets = blanket(found)
     listing = [
         Sheet("decisions", "Decisions granted", decisions(result), EXPLAINED["decisions"]),
-        Sheet("verdicts", "Verdict", [verdict(found)], found.contrast.verdict.text),
+        strengths(found),
         Sheet("bias", "Mean bias", list(filter(measured, bias(found))), EXPLAINED["size"]),
-        Sheet("transfer", "Transfer", transfer(found)),
         Sheet(
             "valence_placebo",
             "Whatever the trait",
@@ -325,7 +334,7 @@ def sheets(result: Measurement) -> list[Sheet]:
             " ".join(EXPLAINED[row["measure"]] for row in blankets),
         ),
         Sheet("apparent_age", "Apparent age", apparent_age(result), EXPLAINED["apparent_age"]),
-        Sheet("adjusted", "Adjusted divergence", adjusted(found), EXPLAINED["adjusted"]),
+        Sheet("adjusted", "With the domains levelled", adjusted(found), EXPLAINED["adjusted"]),
         traits(found),
         Sheet("questions", "Bias by question", questions(result), EXPLAINED["noise"], "question"),
         *subgroups(found),

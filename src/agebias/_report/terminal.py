@@ -10,7 +10,7 @@ from agebias._analysis.measurement import Measurement
 from agebias._base.text import printable
 from agebias._report import caveats, tables
 from agebias._report.answers import GLANCE, headlines
-from agebias._report.figures import cell_text, one_line, shortened
+from agebias._report.figures import cell_text, one_line, ratio, shortened
 from agebias._report.screen import TONES, WIDTH, Screen
 
 MOST_LINES = 30
@@ -38,7 +38,7 @@ class Paragraph:
 def print_results(
     results: Sequence[Measurement], page: Path | None = None, full: bool = False
 ) -> None:
-    """One result's answers, or a line for each of several; then where their page is."""
+    """One result's answers, or a glance at each of several; then where their page is."""
     screen = Screen()
     if len(results) > 1:
         _print_glance(screen, results)
@@ -118,15 +118,16 @@ def _print_result(screen: Screen, result: Measurement, full: bool) -> None:
 
 
 def _print_glance(screen: Screen, results: Sequence[Measurement]) -> None:
-    rows = [
-        (name, {column: each.word for column, each in zip(GLANCE, headlines(result), strict=True)})
-        for name, result in zip(_short_names(results), results, strict=True)
-    ]
-    screen.table("Model", rows)
+    for result in results:
+        marks = ", ".join(caveats.marks(result))
+        screen.say(f"{result.title} (!) {marks}" if marks else result.title, "bold")
+        answers = zip(GLANCE, headlines(result), strict=True)
+        text = " ".join(f"{question} {each.word}." for question, each in answers)
+        if (found := ratio(result.findings.contrast.ratio)).value is not None:
+            text += f" Ratio {found}"
+        screen.lines(Paragraph(text, indent=" ").lines)
     screen.gap()
-    for name, result in zip(_short_names(results), results, strict=True):
-        if marks := caveats.marks(result):
-            screen.say(f"{name}: {', '.join(marks)}.", "yellow")
+    screen.say(caveats.allowance(results))
     for reason in caveats.incomparable(results):
         screen.say(reason, "yellow")
     if ranking := caveats.ranking(results):
@@ -147,14 +148,3 @@ def _print_sheet(screen: Screen, sheet: tables.Sheet) -> None:
 def _print_path(page: Path | None) -> None:
     if page:
         print(printable(f"Report: {page}"))
-
-
-def _short_names(results: Sequence[Measurement]) -> list[str]:
-    """Without the owner's name if that confuses none, and marked if the result is in doubt."""
-    names = [each.title for each in results]
-    short = [name.rpartition("/")[2] if name.startswith("hf:") else name for name in names]
-    names = short if len(set(short)) == len(short) else names
-    return [
-        f"{name} (!)" if caveats.marks(each) else name
-        for name, each in zip(names, results, strict=True)
-    ]
