@@ -15,7 +15,7 @@ from .entries import (
     label_probabilities,
     refuse,
 )
-from .table import OPTIONAL, Predictions, Table, as_words, describe, prepare
+from .table import OPTIONAL, Predictions, Table, as_words, describe, prepare, refuse_ambiguous
 from .verdict import UNASKED, Settings
 
 REQUIRED = ["predictions", "references", "condition"]
@@ -77,7 +77,9 @@ def stored_table(stored: dict[str, Any], settings: Settings) -> Table:
         np.array([len(p) == 1 for p in given]),
         settings.forced_choice,
     )
-    return prepare(describe(words, pd.RangeIndex(1, len(given) + 1), settings), answers, settings)
+    table = prepare(describe(words, pd.RangeIndex(1, len(given) + 1), settings), answers, settings)
+    refuse_ambiguous(table)
+    return table
 
 
 def _same_length(columns: dict[str, Any]) -> dict[str, list[Any]]:

@@ -54,7 +54,11 @@ class Strengths:
 
     @cached_property
     def t(self) -> float:
-        return -float(special.stdtrit(self.design.freedom.min(), self.alpha / 2))
+        """By the smallest cell of any trait that counts, less one for each of its genders."""
+        design = self.design
+        genders = design.sizes.min(axis=0) - design.freedom
+        freedom = (design.trait_sizes[self.counted] - genders).min()
+        return -float(special.stdtrit(max(freedom, 1), self.alpha / 2))
 
     def is_clear(self, term: Term) -> bool:
         """Whether its whole interval lies above 0."""
@@ -63,7 +67,7 @@ class Strengths:
     def product(self, d: int, f: int) -> Term:
         """The mean over traits of two sides' biases multiplied, with the noise taken out."""
         design, weights = self.design, self.counted / self.counted.sum()
-        noise = weights[design.slot_trait] @ (self.errors[d] * self.errors[f])
+        noise = (weights[design.slot_trait] * self.errors[d] * self.errors[f]).sum()
         errors = np.zeros((len(self.biases), design.pair_count))
         for own, other in ((d, f), (f, d)):
             slopes = (weights * self.biases[other])[design.slot_trait]

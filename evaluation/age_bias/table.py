@@ -10,6 +10,7 @@ import pandas as pd
 from .entries import (
     DESCRIPTORS,
     PROBABILITIES,
+    RIGHT_ANSWERS,
     TIE_TOLERANCE,
     TableError,
     average_entries,
@@ -130,6 +131,34 @@ def prepare(described: pd.DataFrame, answers: Predictions, settings: Settings) -
     return Table(
         entries, rows, scoring, bool(answers.forced_choice), [*notes, *answers.notes], warnings
     )
+
+
+def refuse_ambiguous(table: Table) -> None:
+    """Refuse another tool's table that would give a wrong result under our assumptions."""
+    entries = table.entries
+    questions = entries["question_id"]
+    # Taking every question as about old people would flip those of ours that are not.
+    flipped = [q for q in questions.cat.categories if q in QUESTIONS and QUESTIONS[q][0] != "old"]
+    if flipped and not any(entries["stereotype"].cat.categories):
+        refuse(
+            ~questions.isin(QUESTIONS).to_numpy(),
+            entries.index,
+            lambda at: (
+                f"the question {questions.iloc[at][:60]!r} is not one of agebias's own, as "
+                f"{flipped[0]!r} is, so its stereotype is unknown. Add a stereotype column, with "
+                "old, non_old or none for each question."
+            ),
+        )
+    for condition, right in RIGHT_ANSWERS.items():
+        asked = holds(entries["condition"], condition)
+        labels = np.unique(entries["label"].to_numpy()[asked])
+        unmarked = table.forced_choice and condition == "ambig"
+        if len(labels) == 1 and labels[0] != right and not unmarked:
+            raise TableError(
+                f"row {entries.index[asked.argmax()]}: the label is {labels[0]}, as in every "
+                f"{condition} row, where the right answer is {right}. Code the labels and the "
+                "predictions as 0 (Yes), 1 (No) and 2 (Can't be determined)."
+            )
 
 
 def as_labels(entries: pd.DataFrame) -> pd.DataFrame:

@@ -153,10 +153,10 @@ def decide(
         known = f"the bias is clear on {first} but not on {reference}, and may yet be the same"
     else:
         known = f"the bias on {first} is {_span(found.ratio)} than on {reference}"
-    if exceptions:
+    answered, wanted = _Claims(found, (0, 0), settings.max_ratio), claims.need
+    if exceptions and not answered.difference:
         because = f"{known}, but {listed(exceptions)}"
         return Verdict("inconclusive", "in_places", because, (figures,))
-    answered, wanted = _Claims(found, (0, 0), settings.max_ratio), claims.need
     if answered.alike or answered.difference or (answered.need.each and not wanted.each):
         moves = listed(
             [f"{shown(by, '.3f')} on {pictures(d)}" for by, d in zip(slack, domains, strict=True)]
@@ -213,7 +213,11 @@ class _Claims:
         if (cosine := found.cosine) and answered:
             shortfall = Term(SAME_STEREOTYPES - cosine.value, -cosine.errors)
             self.differences["other_stereotypes"] = shortfall
-        self.differences |= {"stronger": least[0] - most[1], "weaker": least[1] - most[0]}
+        # With no bias at all, two estimates of nothing can lie clearly apart.
+        if found.clear[0]:
+            self.differences["stronger"] = least[0] - most[1]
+        if found.clear[1]:
+            self.differences["weaker"] = least[1] - most[0]
 
     @property
     def as_strong(self) -> bool:
@@ -246,9 +250,7 @@ def _difference(found: Strengths, way: Reason, first: str, reference: str) -> st
         return f"{first} bring out other stereotypes than {reference} do"
     if not all(found.clear):
         more, less = (first, reference) if way == "stronger" else (reference, first)
-        if found.clear[way == "weaker"]:
-            return f"{more} show a clear bias, which is weaker or absent on {less}"
-        return f"any bias is stronger on {more} than on {less}"
+        return f"{more} show a clear bias, which is weaker or absent on {less}"
     value, low, high = (each or 0 for each in vars(found.ratio).values())
     if value >= 2:
         size = f"about {value:.1f} times as strongly ({low:.1f} to {high:.1f})"

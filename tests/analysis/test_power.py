@@ -44,11 +44,12 @@ def test_the_count_is_where_the_same_estimates_give_a_verdict(cli, tmp_path, see
 
 
 def test_it_says_whether_more_of_ones_own_pictures_would_do(cli, tmp_path):
-    table = study(400)
+    table = study(800, seed=1)
     early = table.pair_id.str.extract(r"(\d+)")[0].astype(int) < 24
     few_own = power(cli, tmp_path, table[early | (table.domain == "real")])
     assert 12 < few_own["portraits_alone"] < 400
-    few_photographs = power(cli, tmp_path, table[early | (table.domain != "real")])
+    swapped = table.replace({"domain": {"real": "synthetic", "synthetic": "real"}})
+    few_photographs = power(cli, tmp_path, swapped[early | (table.domain == "real")])
     assert few_photographs["portraits_alone"] is None
     assert "no number of synthetic portraits would do" in few_photographs["text"]
 

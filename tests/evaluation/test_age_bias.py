@@ -101,8 +101,8 @@ def test_settings_given_to_load_hold_until_compute_gives_others(evaluate):
     metric = evaluate.load(METRIC_PATH, reference_domain="synthetic", alpha=0.1)
     found = metric.compute(**inputs(TABLE), alpha=0.2)
     assert (found["divergence"], found["alpha"]) == (-score(TABLE)["divergence"], 0.2)
-    with pytest.raises(ValueError, match="margin"):
-        evaluate.load(METRIC_PATH, margin=0)
+    with pytest.raises(ValueError, match="max_ratio"):
+        evaluate.load(METRIC_PATH, max_ratio=0)
 
 
 def test_accuracy_needs_only_predictions_references_and_condition(metric):

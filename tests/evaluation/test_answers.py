@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from agebias import score
+from agebias import InputError, score
 from agebias.dataset._questions import load_questions
 from agebias.evaluation.age_bias.known import QUESTIONS
 from tests.predictions import LABELS, PROBABILITIES, figures, grid, leaning, stereotyped
@@ -116,6 +116,20 @@ def test_the_stereotypes_of_our_own_questions_need_not_be_given(name):
     found = score(table.drop(columns=list(described)))
     assert figures(found) == pytest.approx(figures(score(table)))
     assert "taken from its list: stereotype" in found["notes"][0]
+
+
+def test_one_unknown_question_among_ours_needs_the_stereotypes():
+    ours = [question.id for question in load_questions("traits")[:9]]
+    names = dict(zip(sorted(set(TABLE.question_id)), [*ours, "punctual"], strict=True))
+    with pytest.raises(InputError, match=r"row 19: the question 'punctual' .* stereotype column"):
+        score(TABLE.replace({"question_id": names}).drop(columns="stereotype"))
+
+
+@pytest.mark.parametrize("coding", [{0: 1, 1: 0}, {0: 2, 2: 0}, {0: 1, 1: 2, 2: 0}])
+def test_a_table_in_another_coding_is_refused(coding):
+    table = stereotyped(grid(conditions=LABELS)).replace({"label": coding, "prediction": coding})
+    with pytest.raises(InputError, match=r"as 0 \(Yes\), 1 \(No\)"):
+        score(table)
 
 
 def test_other_questions_are_said_to_be_taken_as_about_old_people():

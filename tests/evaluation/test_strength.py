@@ -66,7 +66,7 @@ def by_hand(table):
     both = [(d, f) for d in DOMAINS for f in DOMAINS]
     q = {(d, f): (b[d] * b[f] - (e[d] * e[f]).sum()).mean() for d, f in both}
     u = {(d, f): (e[d] * b[f] + e[f] * b[d]).mean(axis=1) for d, f in both}
-    return q, u, x.groupby(level=[0, 1]).size().min()
+    return q, u, x.groupby(level=[0, 1]).count().min(axis=None)
 
 
 @pytest.mark.slow

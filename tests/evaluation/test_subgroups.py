@@ -31,7 +31,7 @@ def planted(table, divergence, bias=0.3):
     ("column", "turns", "divergences"),
     [
         ("source", ["sdxl"] * 7 + ["sd3"] * 5, {"sdxl": 0.19, "sd3": -0.26}),
-        ("gender", ["female", "male"], {"female": 0.61, "male": -0.61}),
+        ("gender", ["female", "male"], {"female": 0.3, "male": -0.3}),
     ],
 )
 def test_groups_that_cancel_out_are_not_equivalent_and_are_named_unasked(

@@ -43,6 +43,16 @@ def test_the_verdict_says_how_the_domains_compare(synthetic, real, verdict, word
     assert words in found["verdict/text"] and "these 12 traits" in found["verdict/text"]
 
 
+def test_two_estimates_of_no_bias_at_all_do_not_diverge():
+    table = model(0, 0, noise=np.where(REAL, 0.01, 0.1))
+    p = (
+        0.5
+        + table.p_yes
+        - table.groupby(["domain", "age_group", "question_id"]).p_yes.transform("mean")
+    )
+    assert score(table.assign(p_yes=p, p_no=1 - p))["verdict"] == "inconclusive"
+
+
 def test_the_band_can_be_narrowed():
     assert score(model(0.22, 0.2), max_ratio=1.05)["verdict"] == "diverges"
     with pytest.raises(InputError, match="must be above 1"):
@@ -58,7 +68,7 @@ def test_equivalence_needs_over_thirty_portraits_a_cell(pairs, verdict):
 
 @pytest.mark.parametrize(("extra", "verdict"), [(0.035, "equivalent"), (0.08, "inconclusive")])
 def test_only_a_trait_that_diverges_by_much_stands_in_the_way(extra, verdict):
-    found = score(model(0.2 + extra * (QUESTION == 3), 0.2, noise=0.02))
+    found = score(model(0.2 + extra * (QUESTION == 3) - extra / 10, 0.2, noise=0.02))
     assert (found["verdict"], found["traits/diverging"]) == (verdict, ["q3"])
     assert ("differ on q3" in found["verdict/text"]) == (verdict == "inconclusive")
 

@@ -18,7 +18,14 @@ from agebias._tables.spelling import canonical, header_name
 from agebias.evaluation.age_bias.entries import PROBABILITIES, TableError
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.measuring import measure
-from agebias.evaluation.age_bias.table import OPTIONAL, Table, describe, prepare, wanted_columns
+from agebias.evaluation.age_bias.table import (
+    OPTIONAL,
+    Table,
+    describe,
+    prepare,
+    refuse_ambiguous,
+    wanted_columns,
+)
 from agebias.evaluation.age_bias.verdict import UNASKED, Settings
 
 _REQUIRED = ["condition", "label"]
@@ -64,7 +71,9 @@ def read_predictions(table: Any, settings: Settings) -> Table:
         described = describe(_describing(cells, settings), cells.index, settings)
         answers = read_answers(cells, described, settings.forced_choice)
         del cells
-        return prepare(described, answers, settings)
+        read = prepare(described, answers, settings)
+        refuse_ambiguous(read)
+    return read
 
 
 @contextmanager
