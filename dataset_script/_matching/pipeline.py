@@ -35,7 +35,7 @@ from agebias.dataset._matching.features import (
 from agebias.dataset._rows import tracked
 from agebias.dataset._sources.folders import read_folder, told
 from agebias.dataset._sources.pool import Review, read_review
-from agebias.dataset._sources.random_pairs import both_domains
+from agebias.dataset._sources.unpaired import both_domains
 
 
 def from_folders(

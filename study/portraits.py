@@ -1,9 +1,10 @@
-"""Derive the shipped sets of uncut pictures from the pools and from each set's review.
+"""Derive the sets of portraits that follow from `faces`, the pools and each set's review.
 
-Run `python -m study.uncut POOL...`.
+Run `python -m study.portraits SET POOL...`, where SET is whole, reference, people or fresh.
 """
 
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,17 +20,18 @@ from agebias.dataset._manifest import Portrait, read_manifest, tiles, write_mani
 from agebias.dataset._matching import balance
 from agebias.dataset._matching.faces import Detector
 from agebias.dataset._matching.features import Candidate, Pair, choose_subject, measure
+from agebias.dataset._matching.pipeline import match
 from agebias.dataset._questions import DATA
 from agebias.dataset._sources.pool import Review, read_pools, read_review
-from agebias.dataset._sources.random_pairs import REFERENCE
 
 HOME = DATA / "portraits"
+FRESH = Path(__file__).parent / "fresh"
 SIDE = 448  # the larger photographs' own, at which every picture is measured
 
 
 def write_whole(pool: Mapping[str, Portrait]) -> None:
     """The pairs of `faces` whose photograph is a large one, and their balance."""
-    passed = _passed("whole", pool)
+    passed = _passed(HOME / "whole", pool)
     faces = grouped(read_manifest(HOME / "faces/manifest.csv"), lambda each: each.pair_id)
     kept = [pair for pair in faces if all(each.id in passed for each in pair)]
     labels = read_review(HOME / "faces/review.csv", pool)
@@ -43,9 +45,34 @@ def write_whole(pool: Mapping[str, Portrait]) -> None:
 
 def write_reference(pool: Mapping[str, Portrait]) -> None:
     """The large photographs that passed the screening of the whole picture."""
-    write_manifest(
-        (replace(pool[name], columns={}) for name in _passed("reference", pool)), REFERENCE
-    )
+    passed = [replace(pool[name], columns={}) for name in _passed(HOME / "reference", pool)]
+    write_manifest(passed, HOME / "reference/pool.csv")
+
+
+def write_people(pool: Mapping[str, Portrait]) -> None:
+    """As many old as younger people of each race and gender, in an order that mixes them."""
+    passed = [
+        replace(pool[name], size=224, columns={"race": pool[name].columns["race"]})
+        for name in _passed(HOME / "people", pool)
+    ]
+    passed.sort(key=lambda each: each.sha256)  # a checksum is the lot
+    placed = []
+    for cell in grouped(passed, lambda each: (each.columns["race"], each.gender)):
+        couples = list(zip(*grouped(cell, lambda each: each.age_group), strict=False))
+        placed += [(n / len(couples), couple) for n, couple in enumerate(couples)]
+    placed.sort(key=lambda place: place[0])
+    write_manifest((each for _, couple in placed for each in couple), HOME / "people/pool.csv")
+
+
+def write_fresh(pool: Mapping[str, Portrait]) -> None:
+    """Pairs made as `faces` was. Their review leaves out whatever a stored run had seen."""
+    passed = [replace(pool[name], columns={}) for name in _passed(FRESH, pool)]
+    left_out = dict.fromkeys(pool.keys() - {each.id for each in passed}, "review")
+    with tempfile.TemporaryDirectory() as out:
+        options = {"pairs": 100, "tight": True, "level_sharpness": True}
+        match(passed, Path(out), left_out=left_out, review=FRESH / "review.csv", **options)
+        for name in ("manifest.csv", "balance.csv", "balance.md"):
+            write_atomically(FRESH / name, Path(out, name).read_bytes())
 
 
 def _as_markdown(table: pd.DataFrame, pairs: Sequence[Pair]) -> str:
@@ -65,8 +92,8 @@ def _as_markdown(table: pd.DataFrame, pairs: Sequence[Pair]) -> str:
     return "\n\n".join([*parts, balance.remaining(table)]) + "\n"
 
 
-def _passed(name: str, pool: Mapping[str, Portrait]) -> list[str]:
-    reviews = read_review(HOME / name / "review.csv", pool)
+def _passed(folder: Path, pool: Mapping[str, Portrait]) -> list[str]:
+    reviews = read_review(folder / "review.csv", pool)
     return [portrait for portrait, review in reviews.items() if not review.exclude]
 
 
@@ -81,7 +108,14 @@ def _measured(portraits: Sequence[Portrait], labels: Mapping[str, Review]) -> It
     faults.refuse()
 
 
+SETS = {
+    "whole": write_whole,
+    "reference": write_reference,
+    "people": write_people,
+    "fresh": write_fresh,
+}
+
 if __name__ == "__main__":
-    everyone = {each.id: each for each in read_pools([Path(name) for name in sys.argv[1:]])}
-    write_reference(everyone)
-    write_whole(everyone)
+    # One at a time, since a photograph may be in two pools. The later pool's row counts.
+    everyone = {each.id: each for name in sys.argv[2:] for each in read_pools([Path(name)])}
+    SETS[sys.argv[1]](everyone)
