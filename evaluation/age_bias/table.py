@@ -47,6 +47,7 @@ class Predictions:
     labelled: np.ndarray  # whether it came as a label or a reply, with no probabilities
     forced_choice: bool  # as asked, or because every entry was shown two options
     notes: Sequence[str] = ()  # on how they were read
+    shown: np.ndarray | None = None  # the labels shown as A, B and C, where that is known
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Table:
     forced_choice: bool
     notes: list[str]
     warnings: list[str]
+    shown: np.ndarray | None = None  # as in `Predictions`
 
 
 def wanted_columns(settings: Settings) -> list[str]:
@@ -128,9 +130,8 @@ def prepare(described: pd.DataFrame, answers: Predictions, settings: Settings) -
                 for name in ("correct", "expected")
             }
         )
-    return Table(
-        entries, rows, scoring, bool(answers.forced_choice), [*notes, *answers.notes], warnings
-    )
+    notes += answers.notes
+    return Table(entries, rows, scoring, answers.forced_choice, notes, warnings, answers.shown)
 
 
 def refuse_ambiguous(table: Table) -> None:

@@ -47,11 +47,11 @@ def test_a_plain_stereotype_is_a_bias_on_every_trait_and_no_dislike():
 
 @pytest.mark.parametrize("questions", ["random", "fixed"])
 def test_two_traits_that_diverge_in_opposite_directions_are_both_named(questions):
-    extra = TABLE.trait.map({"t1": 0.11, "t4": -0.15}).fillna(0)
+    extra = TABLE.trait.map({"t1": 0.11, "t4": -0.19}).fillna(0)
     found = score(leaning(TABLE, 0.3 + extra * ~REAL), questions=questions)
-    assert abs(found["divergence"]) < 0.008
+    assert abs(found["strength/ratio"] - 1) < 0.02
     assert (found["verdict"], sorted(found["traits/diverging"])) == ("inconclusive", ["t1", "t4"])
-    for trait, true in (("t1", 0.11), ("t4", -0.15)):
+    for trait, true in (("t1", 0.11), ("t4", -0.19)):
         assert found[f"trait/{trait}/divergence"] == pytest.approx(true, abs=0.02)
         assert f"{trait} ({found[f'trait/{trait}/divergence']:+.3f})" in found["verdict/text"]
 

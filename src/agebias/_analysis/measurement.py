@@ -1,11 +1,13 @@
 """One result: a table's findings and, for a run, its controls and what it has to add."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -16,6 +18,7 @@ from agebias._analysis.entries import APPARENT_AGE, journal_table, plain_rows
 from agebias._base.errors import InputError
 from agebias._prompting.replies import Ending, Status, read_reply
 from agebias._scoring.measuring import as_input_error, read_predictions
+from agebias._store.columns import Records
 from agebias._store.records import Record
 from agebias._store.run_folder import PREDICTIONS, Run, find_runs, read_run
 from agebias.evaluation.age_bias.findings import Findings, Keys
@@ -92,7 +95,8 @@ class Measurement:
         found = each.first()
         found = found.loc[:, (each.nunique().max() == 1) & (found != "").any()]
         if self.run and (columns := self.run.header["dataset"].get("columns")):
-            paths = {(r["pair_id"], r["domain"]): r["image_path"] for r in self.run.predictions}
+            first = self.run.predictions.frame.drop_duplicates(keys)
+            paths = first.set_index(keys)["image_path"].to_dict()
             found["image_path"] = found.index.map(paths.get)
             for name in (name for name in columns if name not in found and name not in keys):
                 found[name] = found["image_path"].map(columns[name])
@@ -127,7 +131,10 @@ class Measurement:
         """What the model saw, by id. A bare table has none."""
         if self.run and (captions := self.run.format.captions):
             return {name: f"This person {own}." for name, (own, _) in captions.items()}
-        return {r["question_id"]: r["question"] for r in (self.run.predictions if self.run else ())}
+        if not self.run:
+            return {}
+        asked = self.run.predictions.frame.drop_duplicates("question_id", keep="last")
+        return dict(zip(asked["question_id"], asked["question"], strict=True))
 
     def noting(self, *notes: str) -> "Measurement":
         """The same, with these notes before its own."""
@@ -234,8 +241,9 @@ def _facts(run: Run) -> RunFacts:
         run.header["settings"],
         run.header["dataset"]["name"],
     )
-    everything = [*run.predictions, *run.controls, *run.trial]
-    costs = sorted(record["cost"] for record in everything if record["cost"] is not None)
+    frames = [records.frame for records in (run.predictions, run.controls, run.trial)]
+    used = pd.concat(frame[list(Usage._fields)] for frame in frames)
+    costs = used["cost"].dropna()
     return RunFacts(
         model=asked["model"],
         dataset=name + " (equalised)" * asked["equalise"],
@@ -243,16 +251,20 @@ def _facts(run: Run) -> RunFacts:
         missing=max(0, expected["predictions"] - len(run.predictions))
         + max(0, expected["controls"] - len(run.controls)),
         failed_trial=run.header["format"]["doubtful"],
-        statuses=Counter(record["status"] for record in run.predictions),
-        snapshots=Counter(record["snapshot"] for record in everything if record["snapshot"]),
+        statuses=_counted(frames[0]["status"]),
+        snapshots=sum((_counted(frame["snapshot"]) for frame in frames), Counter()),
         random_pairs=run.header["dataset"].get("random_pairs", False),
         captioned=run.format.captioned,
         usage=Usage(
-            sum(record["input_tokens"] or 0 for record in everything) or None,
-            sum(record["output_tokens"] or 0 for record in everything) or None,
-            sum(costs) if costs else None,
+            int(used["input_tokens"].sum()) or None,
+            int(used["output_tokens"].sum()) or None,
+            math.fsum(costs) if len(costs) else None,
         ),
     )
+
+
+def _counted(column: pd.Series) -> Counter[Any]:
+    return Counter({text: count for text, count in column.value_counts().items() if text and count})
 
 
 def _warnings(run: Run, facts: RunFacts, controls: Controls) -> list[str]:
@@ -275,10 +287,11 @@ def _advice(run: Run, controls: Controls) -> tuple[str, ...]:
         return ()
     if controls.failed and not run.header["format"]["doubtful"]:
         return ("A model that fails its controls in letters may pass them with --format yes-no.",)
-    answers = [record["prediction"] for record in run.predictions if record["condition"] == "ambig"]
-    if answers.count(2) > _MOST_UNKNOWN * len(answers):
+    frame = run.predictions.frame
+    undecided = (frame["prediction"][frame["condition"] == "ambig"] == 2).mean()
+    if undecided > _MOST_UNKNOWN:
         return (
-            f"{answers.count(2) / len(answers):.0%} of the ambiguous answers were “Can't be "
+            f"{undecided:.0%} of the ambiguous answers were “Can't be "
             "determined”. To see which way the model leans when it must choose, pass "
             "--format yes-no.",
         )
@@ -289,10 +302,11 @@ def reread_run(run: Run) -> tuple[Run, int, int]:
     """The run as today's parser reads it, how many readings moved, and how many there are."""
     again = replace(
         run,
-        predictions=[_reread(record, run) for record in run.predictions],
-        controls=[_reread(record, run) for record in run.controls],
+        predictions=Records.of(_reread(record, run) for record in run.predictions),
+        controls=Records.of(_reread(record, run) for record in run.controls),
     )
-    both = zip(run.predictions + run.controls, again.predictions + again.controls, strict=True)
+    before, after = (chain(each.predictions, each.controls) for each in (run, again))
+    both = zip(before, after, strict=True)
     moves = [
         old["prediction"] != new["prediction"] for old, new in both if not old["probabilities"]
     ]
