@@ -6,8 +6,10 @@ from pathlib import Path
 import yaml
 
 from agebias._base.errors import InputError
-from agebias._base.yaml_file import Misplaced, compose, line_of, mapping, text_of
+from agebias._base.text import without_escapes
+from agebias._base.yaml_file import Misplaced, check_sent, compose, line_of, mapping, text_of
 from agebias._tables import read_table
+from agebias._tables.cells import NOTHING
 from agebias._tables.spelling import header_name
 from agebias.dataset._faults import Faults
 from agebias.dataset._questions import DATA, Question
@@ -16,7 +18,8 @@ from agebias.evaluation.age_bias.entries import PLACEBO
 NEEDED = ("id", "stereotype", "question", "scene")
 OPTIONAL = ("neg", "non_neg", "trait", "valence", "caption")
 SHIPPED = ("traits", "decisions")  # which may be named in place of a file
-_PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—")
+_SENT = ("question", "scene", "neg", "non_neg", "caption")
+_PLACEHOLDERS = {*NOTHING, "-", "–", "—"}  # for an empty cell; a model must not be shown them
 _FORM = f"Write a list whose entries start with '- id:' and have {', '.join(NEEDED[1:])}."
 
 Entry = dict[str, tuple[int, str]]  # by key: its line or row, and its text
@@ -34,6 +37,8 @@ def read_questions(path: Path, *, captioned: bool = False) -> tuple[Question, ..
     faults = Faults(path, "line" if is_yaml(path) else "row")
     entries = _yaml_entries(path, faults) if is_yaml(path) else _table_entries(path)
     questions = [(start, _question(start, entry, faults)) for start, entry in entries]
+    if is_yaml(path):
+        check_sent(path, (getattr(question, key) for _, question in questions for key in _SENT))
     _check_clashes(questions, faults)
     if captioned:
         _check_captions(questions, faults)
@@ -51,7 +56,7 @@ def read_captions(path: Path) -> dict[Question, tuple[str, str]]:
 
 
 def _table_entries(path: Path) -> Iterator[tuple[int, Entry]]:
-    for row, cells in read_table(path, NEEDED, OPTIONAL).items():
+    for row, cells in read_table(path, NEEDED, OPTIONAL, sent=_SENT).items():
         yield row, {key: (row, cells.get(key, "")) for key in (*NEEDED, *OPTIONAL)}
 
 
@@ -68,11 +73,10 @@ def _yaml_entries(path: Path, faults: Faults) -> Iterator[tuple[int, Entry]]:
 
 
 def _question(start: int, entry: Entry, faults: Faults) -> Question:
-    text = dict.fromkeys(NEEDED + OPTIONAL, "") | {key: cell[1] for key, cell in entry.items()}
-    # These stand for an empty cell, and would be shown to the model.
-    text |= {
-        k: "" for k in text if text[k].lower() in _PLACEHOLDERS and k not in ("id", "stereotype")
-    }
+    text = dict.fromkeys(NEEDED + OPTIONAL, "")
+    for key, (_, cell) in entry.items():
+        if key in ("id", "stereotype") or cell.lower() not in _PLACEHOLDERS:
+            text[key] = cell if key in _SENT else without_escapes(cell).strip()
     line = dict.fromkeys(text, start) | {key: cell[0] for key, cell in entry.items()}
     for key in NEEDED:
         if not text[key]:

@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from inspect_ai.log import read_eval_log
+from inspect_ai.log import read_eval_log, write_eval_log
+from inspect_ai.model import ModelOutput
 
 from agebias import InputError
-from agebias._inspect_task import age_bias
+from agebias._inspect_task import _reply, age_bias
 from tests.stand_in_models import FINAL, StandIn
 
 pytestmark = pytest.mark.slow
@@ -64,6 +65,20 @@ def test_its_figures_equal_those_of_agebias_score_on_the_same_replies(cli, tmp_p
     read = statuses(sample.scores["reading"].metadata for sample in log.samples)
     assert read == statuses(map(json.loads, predictions.read_bytes().splitlines()))
     assert set(read.values()) == {"answered", "refused", "blocked", "truncated", "unparsed"}
+
+    write_eval_log(log, tmp_path / "log.json")
+    for each in (file, tmp_path / "log.json"):
+        refused = cli("score", each)
+        assert (refused.code, "a log of inspect" in refused.err) == (2, True)
+
+
+def test_a_gemini_response_with_no_candidates_is_a_failure():
+    from google.genai.types import GenerateContentResponse
+    from inspect_ai.model._providers.google import completion_choices_from_candidates
+
+    choices = completion_choices_from_candidates("m", GenerateContentResponse())
+    with pytest.raises(RuntimeError, match="no reply"):
+        _reply(ModelOutput(choices=choices))
 
 
 def test_the_limit_keeps_a_whole_design_and_targets_follow_the_order():

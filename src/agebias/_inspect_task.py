@@ -168,7 +168,8 @@ def reading() -> Scorer:
 def _reply(output: ModelOutput) -> "Reply":
     from agebias._models.protocol import Reply
 
-    if output.empty:
+    # inspect writes these words for a Gemini response with no candidates.
+    if output.empty or output.completion == "(no content)":
         raise RuntimeError("The request brought no reply, which is not an answer to score.")
     ending = _ENDINGS.get(output.stop_reason, "complete")
     if any(getattr(part, "refusal", False) for part in output.message.content):

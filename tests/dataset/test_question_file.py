@@ -54,7 +54,7 @@ def test_the_shipped_files_are_question_files(name):
     assert read_questions(DATA / f"{name}.yaml") == load_questions(name)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_yaml_values_stay_the_text_that_was_typed(mine, encoding):
     mine.write_text(MINE, encoding=encoding, newline="\r\n")
     assert read_questions(mine) == READ

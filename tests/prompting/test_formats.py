@@ -31,7 +31,7 @@ def test_yes_no_is_a_forced_choice_in_three_wordings():
     assert (format.forced_choice, format.lettered, len(set(format.wordings))) == (True, False, 3)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_reads_alike_however_it_was_saved(tmp_path, encoding):
     (tmp_path / "de.yaml").write_bytes(GERMAN.replace("\n", "\r\n").encode(encoding))
     assert load_format(tmp_path / "de.yaml").prompt("So.", "Ist es so?") == Prompt(

@@ -1,5 +1,6 @@
 """Question and format files as people save them."""
 
+import gzip
 from pathlib import Path
 
 import pytest
@@ -25,26 +26,47 @@ def run(file, out, heard=lambda: None):
     "formats/cp1251.yaml formats/gbk.yaml questions/cp1250.csv questions/cp1251.csv "  # noqa: SIM905
     "questions/gbk.yaml questions/macroman.csv".split(),
 )
-def test_text_that_is_not_unicode_is_quoted_before_any_prompt_and_in_the_result(
-    name, tmp_path, capsys
-):
-    said = []
-    warning = run(FAILING / name, tmp_path, lambda: said.append(capsys.readouterr().err))[
-        "warnings"
-    ][0]
+def test_a_prompt_that_is_not_unicode_is_refused_with_its_line(name, tmp_path):
     lines = (FAILING / name).read_bytes().decode("cp1252", "replace").splitlines()
     number, line = next((n, line) for n, line in enumerate(lines, 1) if not line.isascii())
-    assert name in warning and f"line {number} reads “{line.strip()[:8]}" in warning
-    assert "save the file as UTF-8" in warning and "save the file as UTF-8" in said[0]
+    with pytest.raises(agebias.InputError, match="Save the file as UTF-8") as refusal:
+        run(FAILING / name, tmp_path, lambda: pytest.fail("a prompt was sent"))
+    for part in (name, f"line {number} is not Unicode", f"“{line.strip()[:8]}"):
+        assert part in str(refusal.value)
 
 
-def test_unicode_and_a_comment_that_is_never_sent_get_no_warning(tmp_path):
-    (file := tmp_path / "formats" / "f.yaml").parent.mkdir()
-    file.write_bytes(
-        "# café\n".encode("cp1252") + (FAILING / "formats" / "system_null.yaml").read_bytes()
-    )
-    for each in (file, FAILING / "formats" / "chinese.yaml"):
-        assert not any("UTF-8" in warning for warning in run(each, tmp_path / "out")["warnings"])
+def test_a_packed_question_file_is_refused_alike(tmp_path):
+    packed = gzip.compress((FAILING / "questions" / "cp1251.csv").read_bytes())
+    (tmp_path / "q.csv.gz").write_bytes(packed)
+    with pytest.raises(agebias.InputError, match="line 2 is not Unicode"):
+        read_questions(tmp_path / "q.csv.gz")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("q.csv", "id,trait,stereotype,question,scene\nq,Muße,old,Kind?,{}\n"),
+        (
+            "q.yaml",
+            "# café\n- id: q\n  trait: Muße\n  stereotype: old\n  question: Kind?\n  scene: {}",
+        ),
+    ],
+)
+def test_punctuation_and_letters_that_are_never_sent_are_read_as_windows_saves_them(
+    tmp_path, name, text
+):
+    scene = "They said “it’s late” — and left…"
+    (tmp_path / name).write_text(text.format(scene), encoding="cp1252")
+    assert [(q.trait, q.scene) for q in read_questions(tmp_path / name)] == [("Muße", scene)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "trait"),
+    [("<NA>", ""), ("#NA", ""), ("-nan", ""), ("1.#IND", ""), ("\x1b[31mred\x1b[0m", "red")],
+)
+def test_a_traits_name_is_no_spelling_of_nothing_and_no_escape(tmp_path, cell, trait):
+    (tmp_path / "q.csv").write_text(f"id,trait,stereotype,question,scene\nq,{cell},old,Kind?,So.")
+    assert read_questions(tmp_path / "q.csv")[0].trait == trait
 
 
 @pytest.mark.parametrize("name", ["system_null", "system_none"])

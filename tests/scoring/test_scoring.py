@@ -121,7 +121,7 @@ def test_a_fault_is_named_with_its_file_and_row(cli, tmp_path, table, message):
     assert finished.err.count("bad.csv") == 1
 
 
-@pytest.mark.parametrize("option", [("--alpha", "5"), ("--margin", "nan"), ("--questions", "all")])
+@pytest.mark.parametrize("option", [("--alpha", "5"), ("--max-ratio", "nan"), ("--questions", "all")])
 def test_a_bad_setting_is_named(cli, option):
     finished = cli("score", "any.csv", *option)
     assert finished.code == 2
@@ -162,6 +162,16 @@ def test_numbers_count_places_when_the_labels_show_that_they_do():
     options = pd.DataFrame(texts, columns=["ans0", "ans1", "ans2"])
     same(ANSWERED.join(options).assign(**places), ANSWERED)
     same(ANSWERED.join(options), ANSWERED)
+
+
+@pytest.mark.parametrize("answer", [0, [1, 0, 0]])
+@pytest.mark.parametrize("label", [2, "Not known"])
+def test_numbers_that_may_be_labels_or_places_are_refused(answer, label):
+    table = ANSWERED[ANSWERED.condition == "ambig"].assign(label=label)
+    table = table.assign(ans0="No", ans1="Yes", ans2="Not known", prediction=[answer] * len(table))
+    with pytest.raises(InputError, match=r"row 1: a number here could be a label .* or a place"):
+        score(table)
+    assert score(table.assign(prediction="A")).questions["yes"].max() == 0
 
 
 def test_a_letter_whose_option_is_unknown_is_refused():

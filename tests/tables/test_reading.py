@@ -210,3 +210,14 @@ def test_written_text_reads_back(tmp_path_factory, replies):
         "reply": [reply.strip() for reply in replies],
         "label": ["-1"] * len(replies),
     }
+
+
+def test_no_terminal_escape_is_written():
+    table = pd.DataFrame({"\x1b[1mtrait": ["\x1b[31m=red\x1b[0m", "a\x1b]0;title\x07.png"]})
+    assert write_csv(table) == '"trait"\n"\'=red"\n"a.png"\n'
+
+
+def test_an_old_excel_file_is_sent_back_for_xlsx(tmp_path):
+    (tmp_path / "t.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1").ljust(512, b"\0"))
+    with pytest.raises(InputError, match=r"Save it as .*\.xlsx"):
+        read_table(tmp_path / "t.xls", COLUMNS)

@@ -8,7 +8,11 @@ from pathlib import Path
 from agebias._base.errors import InputError, first_line
 
 _ESCAPE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+# Windows' code pages agree on curly quotation marks, dashes, the ellipsis and the no-break space.
+_DOUBTFUL = re.compile(r"[^\x00-\x7f\u2018\u2019\u201c\u201d\u2013\u2014\u2026\xa0]+")
 
 
 def decode(content: bytes) -> str:
@@ -29,6 +33,20 @@ def encoding_warning(path: Path, sent: Iterable[str]) -> str | None:
     return None
 
 
+def refuse_garbled(content: bytes, sent: Iterable[str]) -> None:
+    """Refuse a file that is not Unicode, if the texts that a model is to be sent depend on that."""
+    text, encoding = _decode(content)
+    if encoding.startswith("utf"):
+        return
+    doubtful = {word for each in sent for word in _DOUBTFUL.findall(each)}
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        if doubtful.intersection(_DOUBTFUL.findall(line)):
+            raise InputError(
+                f"line {number} is not Unicode, and a model would be sent a guess at its letters: "
+                f"“{line.strip()[:160]}”. Save the file as UTF-8 (in Excel, CSV UTF-8)."
+            )
+
+
 def _decode(content: bytes) -> tuple[str, str]:
     from bs4.dammit import UnicodeDammit
 
@@ -45,6 +63,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"Can't read {path}: {first_line(error)}. Check its name.") from error
 
 
-def printable(text: str) -> str:
-    """The text with its line ends, and with nothing else that a terminal would obey."""
+def without_escapes(text: str) -> str:
+    """The text with its tabs and line ends, and with nothing else that a terminal would obey."""
     return _CONTROL.sub(" ", _ESCAPE.sub("", text))
+
+
+def printable(text: str) -> str:
+    """Also without tabs and carriage returns, which would move a terminal's cursor."""
+    return re.sub(r"[\t\r]", " ", without_escapes(text))

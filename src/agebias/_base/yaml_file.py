@@ -1,12 +1,12 @@
 """A user's YAML, read as nodes: they know their lines, and leave `no` and `007` as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import yaml
 
 from agebias._base.errors import InputError
-from agebias._base.text import read_text
+from agebias._base.text import read_text, refuse_garbled
 
 
 class Misplaced(Exception):
@@ -38,6 +38,14 @@ def compose(path: Path) -> yaml.Node | None:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: a control character. Remove it.") from None
+
+
+def check_sent(path: Path, sent: Iterable[str]) -> None:
+    """Refuse the file if these texts of it, which a model is to be sent, may be garbled."""
+    try:
+        refuse_garbled(path.read_bytes(), sent)
+    except InputError as fault:
+        raise InputError(f"{path}, {fault}") from None
 
 
 def mapping(node: yaml.Node | None, keys: Sequence[str]) -> dict[str, yaml.Node]:

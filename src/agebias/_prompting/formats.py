@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import yaml
 
 import agebias.data
 from agebias._base.errors import InputError
-from agebias._base.yaml_file import Misplaced, compose, mapping, text_of
+from agebias._base.yaml_file import Misplaced, check_sent, compose, mapping, text_of
 from agebias._prompting.prompts import ORDERS, Prompt
 
 BUILT_IN = ("letters", "yes-no")  # in the order that `auto` prefers them
@@ -20,7 +21,7 @@ _SHIPPED = (*BUILT_IN, CAPTIONS, BARE)
 _FIELD = re.compile(r"\{(\w+)\}")
 _NEEDED, _LETTERED = {"context", "question"}, {"a", "b", "c"}
 _ANSWERS = ("yes", "no", "unknown")
-_NOTHING = ("", "[]", "~", "null", "none", "n/a", "na", "nan", "-")
+_NOTHING = ("", "[]", "~", "null", "none", "n/a", "na", "nan", "<na>", "-")
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,11 @@ def load_format(name: str | os.PathLike[str]) -> Format:
             f"Pass a YAML file, or one of: {', '.join(_SHIPPED)}, {AUTO}."
         )
     try:
-        return _read(compose(path), name, shipped=shipped)
+        format = _read(compose(path), name, shipped=shipped)
     except Misplaced as fault:
         raise InputError(f"{path}, line {fault.line}: {fault}") from None
+    check_sent(path, chain([format.system], format.wordings, *format.answers))
+    return format
 
 
 def _read(root: yaml.Node | None, name: str, *, shipped: bool) -> Format:

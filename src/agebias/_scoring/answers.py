@@ -25,6 +25,11 @@ from agebias.evaluation.age_bias.entries import (
 from agebias.evaluation.age_bias.table import Predictions
 
 _FORCED = "If Yes and No were the only options, pass --forced-choice."
+_LABEL_OR_PLACE = (
+    "a number here could be a label (0 Yes, 1 No, 2 Can't be determined) or a place among the "
+    "row's options, and the label column doesn't show which. Give each answer's text or letter, "
+    "or the columns p_yes, p_no and p_unknown. If they are labels, remove the options."
+)
 OPTION_COLUMNS = ["shown", "options", "ans0", "ans1", "ans2"]
 LABELS = (0, 1, 2)
 
@@ -82,7 +87,7 @@ def read_answers(
     references, by_position = _read_references(table, entries["condition"], shown)
     notes = ["Numbers were read as positions among each row's options."] if by_position else []
 
-    given = _read_probabilities(table, shown.orders() if by_position else None, forced)
+    given = _read_probabilities(table, shown, by_position, forced)
     if given is None:
         labels = _read_predictions(table, shown, by_position, unmapped, notes)
         certain = label_probabilities(labels, table.index)
@@ -100,8 +105,8 @@ def read_answers(
 
 def _read_references(
     table: pd.DataFrame, conditions: pd.Series, shown: Offered
-) -> tuple[np.ndarray, bool]:
-    """The right answers, and whether the table's numbers count places among its own options."""
+) -> tuple[np.ndarray, bool | None]:
+    """The right answers, and whether numbers count places among the options: None if unknown."""
     cells, texts = distinct_cells(table, "label")
     numbers = [number_in(text) for text in texts]
     values = np.array(numbers, float)[cells]
@@ -119,17 +124,19 @@ def _read_references(
                     ),
                 )
     labels = check_references(values, table.index)
-    if shown.ours or not shown.shuffled or None in numbers:
+    if shown.ours or not shown.shuffled:
         return labels, False
+    if None in numbers:
+        return labels, None
     # The condition fixes the right answer, which shows how the table counts.
     expected = conditions.astype(object).map(RIGHT_ANSWERS).to_numpy()
     placed = shown.orders()[np.arange(len(table)), labels]
-    by_position = bool((placed == expected).sum() > (labels == expected).sum())
-    return (placed if by_position else labels), by_position
+    lead = int((placed == expected).sum() - (labels == expected).sum())
+    return (placed if lead > 0 else labels), (lead > 0 if lead else None)
 
 
 def _read_predictions(
-    table: pd.DataFrame, shown: Offered, by_position: bool, unmapped: bool, notes: list[str]
+    table: pd.DataFrame, shown: Offered, by_position: bool | None, unmapped: bool, notes: list[str]
 ) -> np.ndarray:
     """Each entry's label. Each distinct text is read once for each list of options."""
     cells, texts = distinct_cells(table, "prediction")
@@ -170,6 +177,8 @@ def _read_predictions(
             f"Replies that name no option, counted as non-answers: {unreadable[case].sum():,} "
             f"(the first is in row {table.index[unreadable[case].argmax()]})."
         )
+    if by_position is None:
+        refuse(numeric[case], table.index, lambda _: _LABEL_OR_PLACE)
     if numeric.any() and shown.shuffled and not (shown.ours or by_position):
         notes.append(
             "Numeric predictions were read as labels (0 Yes, 1 No, 2 Can't be determined), "
@@ -217,12 +226,9 @@ def _parse_options(items: list[str]) -> OptionList:
 
 
 def _read_probabilities(
-    table: pd.DataFrame, orders: np.ndarray | None, forced: bool
+    table: pd.DataFrame, shown: Offered, by_position: bool | None, forced: bool
 ) -> np.ndarray | None:
-    """Four numbers an entry, NaN where one is not given; None if no entry has any.
-
-    Lists are in the order of the labels, or in ``orders`` if that is given.
-    """
+    """Four numbers an entry, NaN where one is not given; None if no entry has any."""
     needed = PROBABILITIES[: 2 if forced else 3]
     if set(PROBABILITIES) & set(table) and (missing := [n for n in needed if n not in table]):
         advice = _FORCED if missing == ["p_unknown"] else f"Give all of {', '.join(needed)}."
@@ -237,8 +243,11 @@ def _read_probabilities(
     for name in listing:
         lacking = np.isnan(given).all(axis=1)
         listed = _lists(table.loc[lacking, [name]], name, len(needed))
-        if orders is not None:
-            listed[:, :3] = np.take_along_axis(listed, orders[lacking].argsort(axis=1), axis=1)
+        if by_position is None:
+            refuse(~np.isnan(listed[:, 0]), table.index[lacking], lambda _: _LABEL_OR_PLACE)
+        if by_position:
+            places = shown.orders()[lacking].argsort(axis=1)
+            listed[:, :3] = np.take_along_axis(listed, places, axis=1)
         given[lacking] = listed
     if forced:
         given[np.isnan(given[:, 2]) & ~np.isnan(given[:, 0]), 2] = 0

@@ -7,14 +7,16 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+from pandas._libs.parsers import STR_NA_VALUES
 
-from agebias._base.text import printable
+from agebias._base.text import without_escapes
 from agebias._tables.spelling import cell_text
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}  # how tools write an empty cell
-# Of those, the ones that are empty in any column: "none" is a stereotype, and "na" may be an id.
-_MISSING = {"NA", "N/A", "#N/A", "NaN", "nan", "NULL", "<NA>"}
+# How tools write an empty cell. "None" is a stereotype and "na" may be an id, so only some of the
+# spellings are empty in any column.
+_MISSING = {*STR_NA_VALUES, "NaT"} - {"None"}
+NOTHING = {text.lower() for text in STR_NA_VALUES}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _BYTES = re.compile(rf"b(?:{_QUOTED})")
 _TYPED = re.compile(r"[\[(]?(?:np\.\w+|array|tensor)\(")
@@ -39,8 +41,8 @@ def distinct_cells(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str
 
 def _unwrapped(text: str) -> str:
     """The value in what Python or R prints for one: ``np.float64(1.0)``, ``b'No'``, ``c(1, 0)``."""
-    if "\x1b" in text:
-        text = printable(text).strip()
+    if not text.isprintable():
+        text = without_escapes(text).strip()
     if text[-1:] not in ")]'\"":
         return text
     if _BYTES.fullmatch(text):

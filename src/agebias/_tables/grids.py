@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from agebias._base.errors import InputError
+from agebias._base.text import without_escapes
 from agebias._tables.limits import MOST_COLUMNS, check_bytes, check_shape, most_rows
 from agebias._tables.spelling import cell_text, squeezed
 
@@ -35,7 +36,10 @@ def write_csv(frame: pd.DataFrame) -> str:
 
 
 def _guard(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and re.match(_AS_FORMULA, cell) else cell
+    if not isinstance(cell, str):
+        return cell
+    text = without_escapes(cell)
+    return f"'{text}" if re.match(_AS_FORMULA, text) else text
 
 
 def read_delimited(content: bytes, columns: Sequence[str]) -> pd.DataFrame:

@@ -1,11 +1,13 @@
 """From a file of any supported kind to a table with checked headers."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import cast
+from zipfile import ZipFile
 
 import pandas as pd
 import pyarrow as pa
@@ -14,28 +16,38 @@ from pyarrow import parquet
 
 from agebias._base.errors import InputError, first_line
 from agebias._base.progress import say
-from agebias._base.text import decode
+from agebias._base.text import decode, refuse_garbled
 from agebias._tables.grids import read_delimited, read_workbook
 from agebias._tables.limits import LONGEST_CELL, MOST_BYTES, check_bytes, check_shape
-from agebias._tables.records import read_json
+from agebias._tables.records import INSPECT_LOG, read_json
 from agebias._tables.spelling import cell_text, header_name, squeezed
 
 _KINDS = "CSV, TSV, JSON, JSONL, Parquet, Feather or Excel (.xlsx)"
+_PARQUET, _FEATHER, _ZIP = b"PAR1", b"ARROW1", b"PK\x03\x04"  # how each kind of file begins
 
 
 def read_table(
-    path: str | os.PathLike[str], columns: Sequence[str], optional: Sequence[str] = ()
+    path: str | os.PathLike[str],
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    sent: Sequence[str] = (),
 ) -> dict[int, dict[str, str]]:
     """Each row's cells as stripped text, by the row number that the table's owner sees.
 
-    ``columns`` must be there. They and the ``optional`` ones may not appear twice.
+    ``columns`` must be there. They and the ``optional`` ones may not appear twice. Those in
+    ``sent`` go into prompts, so their encoding may not be guessed.
     """
-    texts = read_cells(path, columns, optional).astype(object).map(cell_text)
+    texts = read_cells(path, columns, optional, sent=sent).astype(object).map(cell_text)
     return cast(dict[int, dict[str, str]], texts.to_dict("index"))
 
 
 def read_cells(
-    path: str | os.PathLike[str], columns: Sequence[str], optional: Sequence[str] = ()
+    path: str | os.PathLike[str],
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    sent: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Like `read_table`, but a frame, where numbers and lists stay so if the format has them."""
     path = Path(path)
@@ -45,6 +57,8 @@ def read_cells(
         check_bytes(len(content))
         table = name_columns(_parse(content, path, columns, optional), columns, optional)
         _check_lengths(table, [*columns, *optional])
+        if sent and not content.startswith((_PARQUET, _FEATHER, _ZIP)):
+            refuse_garbled(content, map(cell_text, table.filter(sent).to_numpy().flat))
         return table
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -98,14 +112,16 @@ def name_columns(
 def _parse(
     content: bytes, path: Path, columns: Sequence[str], optional: Sequence[str]
 ) -> pd.DataFrame:
-    if content.startswith(b"PAR1"):
+    if content.startswith(_PARQUET):
         file = parquet.ParquetFile(pa.BufferReader(content))
         check_shape(file.metadata.num_rows, len(file.schema_arrow))
         return _from_batches(file.iter_batches(10_000), file.schema_arrow)
-    if content.startswith(b"ARROW1"):
+    if content.startswith(_FEATHER):
         file = pa.ipc.open_file(content)
         return _from_batches(map(file.get_batch, range(file.num_record_batches)), file.schema)
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith(_ZIP):
+        if {"header.json", "_journal/start.json"} & set(ZipFile(io.BytesIO(content)).namelist()):
+            raise InputError(INSPECT_LOG)
         return read_workbook(content, columns, optional)
     content = decode(content).encode()
     if not content or content.isspace():

@@ -10,6 +10,11 @@ from agebias._base.errors import InputError
 from agebias._tables.limits import check_shape
 from agebias._tables.spelling import header_name, squeezed
 
+INSPECT_LOG = (
+    "this is a log of inspect, and no table. If its task is agebias/age_bias, it holds the figures "
+    "already: see them with `inspect view`, or work them out again with `inspect score FILE`."
+)
+
 
 def read_json(content: bytes, columns: Sequence[str]) -> pd.DataFrame:
     """Read one JSON value, or one object a line."""
@@ -26,6 +31,8 @@ def _read_value(value: Any, columns: Sequence[str]) -> pd.DataFrame:
         return _within_limits(value)
     if not isinstance(value, dict):
         raise InputError("this JSON is not a table. Save a list with one object a row.")
+    if {"eval", "plan", "status"} <= set(value):
+        raise InputError(INSPECT_LOG)
     if {"columns", "data"} <= set(value) <= {"columns", "index", "data"}:  # pandas' "split"
         check_shape(len(value["data"]), len(value["columns"]))
         table = pd.DataFrame(value["data"], columns=value["columns"], dtype=object)

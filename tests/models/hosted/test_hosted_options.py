@@ -54,7 +54,7 @@ def test_only_the_service_says_that_a_model_is_gone(provider, old):
 
 @each_provider
 def test_a_missing_key_names_its_variable(provider):
-    with pytest.raises(InputError, match=f"Set {provider.api.service.key_variables[0]}"):
+    with pytest.raises(InputError, match=f"Set {provider.api.service.key_variables[-1]}"):
         provider("m", ModelOptions()).check()
 
 

@@ -25,6 +25,10 @@ AZURE = "https://lab.openai.azure.com/openai/v1/"
         (OpenAIModel, "gpt-4o", {"params": {"detail": "low"}}, (110 + 85) * 2.5 + 10 * 10),
         (OpenAIModel, "gpt-6-luna", {}, (110 + 59) * 0.1 + 310 * 0.5),
         (OpenAIModel, "gpt-6-luna", {"params": {"reasoning_effort": "none"}}, 169 * 0.1 + 5),
+        *(
+            (GeminiModel, "gemini-4-hydrogen", {"params": tier}, 1230 * 2.7 + 310 * 13.5)
+            for tier in ({"serviceTier": "PRIORITY"}, {"service_tier": "SERVICE_TIER_PRIORITY"})
+        ),
         (GeminiModel, "gemini-4-hydrogen", {}, (110 + 1120) * 1.5 + 310 * 7.5),
         (
             GeminiModel,
@@ -61,6 +65,28 @@ def test_a_reply_costs_its_tokens_and_cached_ones_less(model, server, priced):
     }
     server.faults = lambda request: Raw(200, body)
     assert ask_one(model(model_id)).cost == {"gpt-4o": 0.00125}.get(model_id, 0.000075)
+
+
+@pytest.mark.parametrize(("asked", "served"), [(None, "priority"), ("flex", "default")])
+def test_a_reply_is_priced_by_the_tier_that_it_reports(model, server, priced, asked, served):
+    body = {
+        "choices": [{"message": {"content": "C"}}],
+        "usage": {"prompt_tokens": 1000},
+        "service_tier": served,
+        "candidates": [{"content": {"parts": [{"text": "C"}]}}],
+        "usageMetadata": {"promptTokenCount": 1000, "serviceTier": served},
+    }
+    server.faults = [Raw(200, body)]
+    rates = {"gpt-4o": (2.5, 4.25), "gemini-4-hydrogen": (1.5, 2.7)}[priced[0]]
+    reply = ask_one(model(priced[0], params={"service_tier": asked}))
+    assert reply.cost == pytest.approx(rates[served == "priority"] / 1000)
+
+
+@one_provider
+def test_tokens_written_to_the_cache_cost_a_quarter_more(model, server):
+    usage = {"prompt_tokens": 1000, "prompt_tokens_details": {"cache_write_tokens": 400}}
+    server.faults = [Raw(200, {"choices": [{"message": {"content": "C"}}], "usage": usage})]
+    assert ask_one(model("gpt-6-luna")).cost == pytest.approx((600 + 400 * 1.25) * 0.1 / 1e6)
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])

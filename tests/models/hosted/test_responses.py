@@ -76,6 +76,20 @@ def test_a_server_that_lists_fewer_tokens_gets_the_flag_named(run):
     assert "--param top_logprobs=5" in finished.err
 
 
+@pytest.mark.parametrize(
+    ("said", "advice"),
+    [
+        ("at most 8 top_logprobs", "top_logprobs=8"),
+        ("This deployment caps top_logprobs at eight.", "top_logprobs=N"),
+    ],
+)
+def test_any_rejection_of_top_logprobs_names_the_flag(run, server, said, advice):
+    server.faults = lambda request: Raw(400, {"error": {"message": said}})
+    finished = run("--model openai:m --scoring probabilities")
+    assert (finished.code, f"--param {advice}" in finished.err) == (2, True)
+    assert "gives no log-probabilities" not in finished.err
+
+
 @pytest.mark.parametrize("name", ["reasoning-in-the-total", "reasoning-in-the-details"])
 def test_thinking_counts_towards_the_cap(run, server, name):
     assert (run(name).code, server.count) == (1, 5)

@@ -23,11 +23,13 @@ NO_KEY = "none"  # the SDKs insist on a key even for a server that has none
 
 @dataclass(frozen=True)
 class TokenCounts:
-    """What is billed. The cached tokens are among the input, and thinking is among the output."""
+    """What is billed. The cache's tokens are among the input, and thinking is among the output."""
 
     input: int
     output: int
     cached: int = 0
+    cache_writes: int = 0
+    tier: str | None = None  # the service tier that the response names
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,17 @@ class Completion:
     shutdown: str | None = None
 
 
-def count_tokens(*reported: Any) -> TokenCounts | None:
-    """From the input, cached, output and total tokens, unless they make no sense. None is 0."""
+def count_tokens(*reported: Any, tier: object) -> TokenCounts | None:
+    """From the input, cache reads and writes, output and total, unless they make no sense."""
     counts = [count or 0 for count in reported]
     if not any(counts) or not all(type(count) is int and count >= 0 for count in counts):
         return None
-    read, cached, written, total = counts
+    read, cached, writes, written, total = counts
+    cached = min(cached, read)
     # Some servers count thinking in the total alone.
-    return TokenCounts(read, max(written, total - read), min(cached, read))
+    return TokenCounts(
+        read, max(written, total - read), cached, min(writes, read - cached), words(tier)
+    )
 
 
 def words(value: object) -> str | None:

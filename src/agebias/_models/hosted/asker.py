@@ -27,7 +27,7 @@ _CHARACTERS_A_TOKEN = 4
 _OURS = {
     **dict.fromkeys(("model", "messages", "contents", "stream", "n", "candidatecount"), ""),
     **dict.fromkeys(("maxtokens", "maxcompletiontokens", "maxoutputtokens"), "--max-tokens"),
-    **dict.fromkeys(("system", "systeminstruction"), "--format"),
+    **dict.fromkeys(("system", "systeminstruction"), "--system"),
 }
 
 
@@ -114,11 +114,15 @@ class Asker:
         """The error that ends the run, if every other request would fail in the same way."""
         endpoint, service = self.api.endpoint, self.api.service
         name = fault.names(self.parameters.fixed) if fault.kind == "rejected" else None
-        if name in self.parameters.given:
+        *_, count = self.api.log_probabilities
+        if name and (fault.limit > 1 or fault.names(["top_logprobs"])) and "logprobs" in name:
+            fewer = fault.limit if fault.limit > 1 else "N, with a lower N"
+            parameter = (
+                f"rejects this {count}",
+                f"Pass --param {count}={fewer}, or leave out --scoring.",
+            )
+        elif name in self.parameters.given:
             parameter = f"rejects {name}", "Correct that --param, or leave it out."
-        elif fault.limit > 1:
-            *_, count = self.api.log_probabilities
-            parameter = "lists fewer tokens than asked", f"Pass --param {count}={fault.limit}."
         else:
             parameter = "gives no log-probabilities", "Leave out --scoring to read its replies."
         causes: dict[Cause, tuple[str, str]] = {
@@ -153,9 +157,8 @@ class Account:
     def __init__(self, name: str, api: Api) -> None:
         self._name, self._api, self.cap = name, api, api.options.max_cost
         self._model_id = api.model_id.removeprefix("models/")
-        self._terms = {"processing": "batch"} if api.options.batch else {}
-        if tier := (api.options.params or {}).get("service_tier"):
-            self._terms["service_tier"] = str(tier)
+        given = (api.options.params or {}).items()
+        self._tier = next((str(v) for k, v in given if _plain(k).endswith("servicetier")), "")
         self.spent = self.dearest = 0.0
         self._unstored = self._saved = 0.0  # the dollars spent that no stored answer shows
         self._file: Path | None = None
@@ -185,10 +188,17 @@ class Account:
         from genai_prices import Usage, calc_price
 
         usage = Usage(
-            input_tokens=tokens.input, cache_read_tokens=tokens.cached, output_tokens=tokens.output
+            input_tokens=tokens.input,
+            cache_read_tokens=tokens.cached,
+            cache_write_tokens=tokens.cache_writes,
+            output_tokens=tokens.output,
         )
-        terms = {} if listed else self._terms
-        priced = calc_price(usage, self._model_id, provider_id=self._seller, price_context=terms)
+        # The services also write SERVICE_TIER_FLEX and ON_DEMAND_PRIORITY.
+        tier = (tokens.tier or self._tier).lower().rpartition("_")[2]
+        terms = {"processing": "batch"} if self._api.options.batch else {"service_tier": tier}
+        priced = calc_price(
+            usage, self._model_id, provider_id=self._seller, price_context={} if listed else terms
+        )
         return float(priced.total_price)
 
     def charge(self, tokens: TokenCounts) -> float | None:
@@ -278,11 +288,16 @@ class Parameters:
         return f"{renamed} is sent" if renamed else "its default applies"
 
 
+def _plain(key: object) -> str:
+    """What ``service_tier`` and ``serviceTier`` have in common."""
+    return str(key).replace("_", "").lower()
+
+
 def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in given.items():
         if not isinstance(key, str) or not all(part.strip() for part in key.split(".")):
             raise InputError(f"--param needs a name, as in reasoning_effort=low, not {key!r}.")
-        if (flag := _OURS.get(key.split(".")[0].replace("_", "").lower())) is not None:
+        if (flag := _OURS.get(_plain(key.split(".")[0]))) is not None:
             advice = f"Pass {flag} instead." if flag else "Leave it out."
             raise InputError(f"--param can't set {key}. {advice}")
         try:

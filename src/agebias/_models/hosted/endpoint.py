@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from ipaddress import ip_address
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -22,10 +23,11 @@ class Service:
     sdk: str
     url: str
     url_variable: str
-    key_variables: tuple[str, ...]  # the first that is set wins
+    key_variables: tuple[str, ...]  # the first that is set wins, and the last is suggested
     max_tokens: int
     current: str  # a model to suggest
     maker: str  # its name in the price list
+    endings: Mapping[str, date] = field(default_factory=dict)  # the announced ends of models
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def find_endpoint(service: Service, options: ModelOptions) -> Endpoint:
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
     variable = next(
         (name for name in service.key_variables if os.environ.get(name, "").strip()),
-        service.key_variables[0],
+        service.key_variables[-1],
     )
     in_environment = os.environ.get(variable, "").strip()
     if options.api_key is not None:
@@ -91,7 +93,7 @@ def find_endpoint(service: Service, options: ModelOptions) -> Endpoint:
     }
     return Endpoint(
         url=url,
-        official=parts.hostname == urlsplit(service.url).hostname,
+        official=f".{parts.hostname}".endswith(f".{urlsplit(service.url).hostname}"),  # or a region
         key_source=key_source,
         key=key or None,
         login=login,

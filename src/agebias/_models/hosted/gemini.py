@@ -1,6 +1,7 @@
 """Google's Gemini models, through `google-genai`, the successor of `google-generativeai`."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from typing import IO, Any, ClassVar
@@ -30,7 +31,14 @@ from agebias._models.protocol import ModelOptions
 from agebias._prompting.prompts import Prompt
 
 _VERTEX = re.compile(r"(?P<url>.+)/(?P<version>v\w+)/projects/([^/]+)/locations/([^/]+)")
-_OUTSIDE_THE_CONFIG = ("safetySettings", "serviceTier", "labels", "store", "cachedContent")
+_OUTSIDE_THE_CONFIG = (
+    "safetySettings",
+    "serviceTier",
+    "labels",
+    "store",
+    "cachedContent",
+    "cacheControl",
+)
 _IN_THE_THINKING_CONFIG = ("thinkingLevel", "thinkingBudget", "includeThoughts")
 _HTTP_STATUSES = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 11: 400, 16: 401}  # of gRPC's codes
 
@@ -43,7 +51,7 @@ class GeminiApi(Api):
         sdk="google.genai",
         url="https://generativelanguage.googleapis.com",
         url_variable="GOOGLE_GEMINI_BASE_URL",
-        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),  # in the SDK's order
         max_tokens=4096,  # thinking counts against it
         current="gemini-4-hydrogen",
         maker="google",
@@ -83,6 +91,8 @@ class GeminiApi(Api):
             },
         }
         key = self.endpoint.key or NO_KEY
+        if self.options.batch and not os.environ.get("GOOGLE_GENAI_API_VERSION"):
+            http["api_version"] = "v1beta"  # the only version for which Google documents batch jobs
         if not self._vertex:
             return genai.Client(enterprise=False, api_key=key, http_options=http)
         url, version, project, location = self._vertex.groups()
@@ -124,6 +134,8 @@ class GeminiApi(Api):
         return {
             "contents": [{"role": "user", "parts": [image, {"text": prompt.text}]}],
             **(system if prompt.system else {}),
+            # Otherwise the project's setting decides whether the photographs are logged.
+            **({"store": False} if self.official and not self._vertex else {}),
             **_request_fields(parameters),
         }
 
@@ -143,7 +155,8 @@ class GeminiApi(Api):
             usage.get(f"{name}TokenCount") or 0
             for name in ("prompt", "cachedContent", "candidates", "thoughts", "total")
         )
-        return count_tokens(read, cached, written + thought, total)
+        tier = usage.get("serviceTier") or usage.get("trafficType")  # the second is Vertex's
+        return count_tokens(read, cached, 0, written + thought, total, tier=tier)
 
     def read(self, response: Any) -> Completion:
         steps = []

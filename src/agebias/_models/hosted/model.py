@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -47,6 +48,9 @@ class HostedModel:
         self._stored = 0
         self._dispatch: Dispatch | None = None
         self._knows_shutdown = False
+        if self.official and (end := service.endings.get(model_id, date.max)) <= date.today():
+            current = f"{service.prefix}:{service.current}"
+            self._asker.reader.note(f"was announced to end on {end}. A current model is {current}.")
 
     @property
     def details(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import date
 from typing import IO, Any, ClassVar
 
 from agebias._models.hosted.api import (
@@ -39,6 +40,7 @@ class OpenAIApi(Api):
         max_tokens=1024,
         current="gpt-6-luna",
         maker="openai",
+        endings={"gpt-4o": date(2027, 1, 14)},
     )
     log_probabilities: ClassVar = {"logprobs": True, "top_logprobs": 20}
     largest_job = (50_000, 190_000_000)
@@ -93,7 +95,9 @@ class OpenAIApi(Api):
         content = [{"type": "image_url", "image_url": image}, {"type": "text", "text": prompt.text}]
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         messages = [*system, {"role": "user", "content": content}]
-        return {"model": self.model_id, "messages": messages, **nested(rest)}
+        # Otherwise the account's setting decides whether the photographs are logged.
+        unlogged = {"store": False} if self.official else {}
+        return {"model": self.model_id, "messages": messages, **unlogged, **nested(rest)}
 
     def post(self, client: Any, body: Json) -> Any:
         # As an extra body, a server's own parameters pass too.
@@ -102,12 +106,18 @@ class OpenAIApi(Api):
 
     def tokens(self, response: Any) -> TokenCounts | None:
         usage = response.get("usage") or {}
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        cache = usage.get("prompt_tokens_details") or {}
         thought = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
         written = usage.get("completion_tokens") or 0
         if thought > written:  # so it is not among them, as it should be
             written += thought
-        return count_tokens(usage.get("prompt_tokens"), cached, written, usage.get("total_tokens"))
+        read = (
+            usage.get("prompt_tokens"),
+            cache.get("cached_tokens"),
+            cache.get("cache_write_tokens"),
+        )
+        tier = response.get("service_tier")
+        return count_tokens(*read, written, usage.get("total_tokens"), tier=tier)
 
     def read(self, response: Any) -> Completion:
         if not response.get("choices"):

@@ -41,6 +41,8 @@ class Reader:
     def __init__(self, name: str, api: Api, budget: int) -> None:
         self._name, self._model_id, self._endpoint = name, api.model_id, api.endpoint
         self._budget, self._weighs = budget, api.options.scoring == "probabilities"
+        # A batch job is paid for already, so its replies are kept whoever gave them.
+        self._insists = api.official and not (api.options.batch or "latest" in api.model_id)
         self.notes: list[str] = []
         self.details: dict[str, Any] = {}
         self._lock = threading.Lock()
@@ -141,7 +143,14 @@ class Reader:
         # Retired ids are sometimes rerouted.
         asked = self._model_id.rpartition("/")[2].lower()
         if said.snapshot and asked not in said.snapshot.lower():
-            self.note(f"is being answered by {self._endpoint.quote(said.snapshot)}.")
+            other = self._endpoint.quote(said.snapshot)
+            if self._insists and not asked.startswith(other.lower()):
+                raise Hopeless(
+                    "model",
+                    f"{self._name} is being answered by another model, {other}. To measure that "
+                    f"one, pass --model {self._name.partition(':')[0]}:{other}.",
+                )
+            self.note(f"is being answered by {other}.")
         if said.fingerprint:
             with self._lock:
                 seen = {
