@@ -11,7 +11,7 @@ __all__ = ["load"]
 
 
 def load(
-    name: str | os.PathLike[str] = "faces", *, mirror: str | os.PathLike[str] | None = None
+    name: str | os.PathLike[str] = ":faces", *, mirror: str | os.PathLike[str] | None = None
 ) -> "datasets.Dataset":
     """A study's rows and portraits, as a `test` split.
 
@@ -22,5 +22,5 @@ def load(
     from agebias.dataset._builder import AgeBiasBuilder
     from agebias.dataset._sources.opening import open_study
 
-    study = open_study(os.fspath(name), Path(mirror) if mirror else None)
+    study = open_study(name, Path(mirror) if mirror else None)
     return AgeBiasBuilder(study).build()

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from agebias._base.errors import InputError
 from agebias._tables import canonical
-from agebias.dataset._images.download import PictureFile, is_address
+from agebias.dataset._images.download import is_address
 from agebias.dataset._manifest import Portrait
 from agebias.dataset._questions import Question, load_questions
-from agebias.dataset._rows import DOMAINS, MANY_ROWS, Pictures, Row, Study, tracked
+from agebias.dataset._rows import DOMAINS, MANY_ROWS, Picture, Pictures, Row, Study, tracked
 from agebias.evaluation.age_bias.entries import AGE_GROUPS, CONDITIONS, PLACEBO
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ def interleaved(items: Iterable[T], key: Callable[[T], Hashable]) -> list[T]:
 def design_study(
     name: str,
     portraits: Sequence[Portrait],
-    pictures: Mapping[str, bytes | PictureFile],
+    pictures: Mapping[str, Picture],
     *,
     original: bool = False,
     notes: tuple[str, ...] = (),
@@ -148,21 +148,22 @@ def _whole_questions(rows: Sequence[Row], limit: int) -> list[Row]:
 
 def _whole_traits(rows: Sequence[Row], limit: int) -> list[Row]:
     """About as many pairs an age group as traits. A trait's ends stay together, placebos last."""
-    age_groups = [
-        list(dict.fromkeys(row.pair_id for row in group))
-        for group in grouped(rows, lambda row: row.age_group)
-    ]
+    # Portraits with no partner make a cell for each domain.
+    firsts = [pair[0] for pair in grouped(rows, lambda row: row.pair_id)]
+    cells = grouped(firsts, lambda row: (row.age_group, row.domain))
     one_pair = (row for row in rows if row.pair_id == rows[0].pair_id)
     traits = grouped(one_pair, lambda row: row.trait or row.question_id)
     # Valence needs traits whose old end is favourable, and traits whose old end is not.
     traits = interleaved(traits, lambda ends: frozenset((e.stereotype, e.valence) for e in ends))
     traits.sort(key=lambda ends: ends[0].stereotype == PLACEBO)
-    sizes = list(accumulate(len(ends) * len(age_groups) for ends in traits))  # at one pair deep
-    room = limit // sizes[0]
+    rows_a_pair = list(accumulate(map(len, traits)))  # with one trait, two, and so on
+    turns = [[row.pair_id for row in turn if row] for turn in zip_longest(*cells)]
+    pair_counts = list(accumulate(map(len, turns)))  # with one from each cell, two, and so on
+    room = limit // (rows_a_pair[0] * pair_counts[0])
     # An interval needs five traits and two pairs an age group, so reach those first.
     count = max(1, min(len(traits), max(int(room**0.5), min(5, room // 2))))
-    depth = max(1, min(*map(len, age_groups), limit // sizes[count - 1]))
-    count = max(1, bisect_right(sizes, limit // depth))
-    pairs = {pair for group in age_groups for pair in group[:depth]}
+    depth = max(1, bisect_right(pair_counts, limit // rows_a_pair[count - 1]))
+    count = max(1, bisect_right(rows_a_pair, limit // pair_counts[depth - 1]))
+    pairs = set(chain.from_iterable(turns[:depth]))
     questions = {row.question_id for ends in traits[:count] for row in ends}
     return [row for row in rows if row.pair_id in pairs and row.question_id in questions]

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageOps
 
 from agebias._base.errors import InputError
 from agebias._base.files import write_atomically
-from agebias._base.progress import say
 from agebias._store.records import Record
 from agebias._tables import canonical, read_table, write_csv
 from agebias._tables.cells import NOTHING, number_in
-from agebias.dataset._faults import WORDS, Faults, some
-from agebias.dataset._images.download import Unreachable, fetch, is_address
+from agebias.dataset._ages import MINOR, ages_in, may_be_minor
+from agebias.dataset._faults import WORDS, Faults
+from agebias.dataset._images.download import fetch, is_address
 from agebias.dataset._images.pictures import (
     SIZE,
     WIDEST_BLUR,
@@ -72,7 +72,14 @@ class Portrait:
 
     def picture(self, tile: Image.Image) -> Image.Image:
         """What a model sees of the portrait's tile."""
+        if not self.frame and min(tile.size) < 0.8 * max(tile.size):
+            # The central square might lose the face.
+            tile = ImageOps.pad(tile, (max(tile.size), max(tile.size)), color="white")
         return blurred(align(tile, self.frame, self.url, self.size, self.resolution), self.blur)
+
+    def jpeg(self, tile: Image.Image, uncut: bool) -> bytes:
+        """That picture's file. With ``uncut``, the tile is neither framed nor resampled."""
+        return encode(tile if uncut else self.picture(tile))
 
 
 def own_columns(cells: Mapping[str, str], ours: Collection[str]) -> dict[str, str]:
@@ -91,27 +98,12 @@ def read_manifest(path: Path) -> list[Portrait]:
 def load_manifest(
     path: Path, mirror: Path | None = None, uncut: bool = False
 ) -> tuple[list[Portrait], dict[str, bytes]]:
-    """A manifest with each portrait's JPEG by id. Faults of rows and pictures share one list.
-
-    With ``uncut``, each tile keeps its own pixels, and is neither framed nor resampled.
-    """
-    portraits, pictures, clipped = _read(path, faults := Faults(path)), {}, []
-    try:
-        for portrait, tile in tiles(portraits, path.parent, mirror, faults):
-            with faults.catching(portrait.row, f"{portrait.id}: "):
-                pictures[portrait.id] = encode(tile if uncut else portrait.picture(tile))
-            if not portrait.frame and min(tile.size) < 0.8 * max(tile.size):
-                clipped.append(portrait.id)
-    except Unreachable:
-        faults.refuse()
-        raise
+    """A manifest with each portrait's JPEG by id. Faults of rows and pictures share one list."""
+    portraits, pictures = _read(path, faults := Faults(path)), {}
+    for portrait, tile in tiles(portraits, path.parent, mirror, faults):
+        with faults.catching(portrait.row, f"{portrait.id}: "):
+            pictures[portrait.id] = portrait.jpeg(tile, uncut)
     faults.refuse()
-    if clipped:
-        say(
-            f"Warning: {path} gives no frame for {some(clipped)}, so the central square is taken, "
-            "which cuts off over a fifth and may lose the face. Give a frame, or pass the pictures "
-            "as a folder with a metadata.csv, which crops nothing."
-        )
     return portraits, {each.id: pictures[each.id] for each in portraits}
 
 
@@ -179,6 +171,8 @@ def parse_portraits(records: Mapping[int, Mapping], faults: Faults) -> list[Port
                     values[column] = ""
                 found = repr(record[column]) if record.get(column) else "empty"
                 faults.add(row, f"{column} is {found}. Give {wanted}.")
+        if may_be_minor(*ages_in(record)):
+            faults.add(row, f"{MINOR}. Remove the row.")
         own = own_columns(record, [*columns, "format_version"])
         portrait = Portrait(**values, columns=own, row=row)  # type: ignore[arg-type]
         portraits.append(portrait)

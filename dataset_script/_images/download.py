@@ -1,41 +1,75 @@
 """Getting a picture's file, checked: from beside its table, a mirror, the cache or the network."""
 
 import hashlib
+import json
 import os
+import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from threading import Event
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from agebias._base.errors import InputError, first_line
+from agebias._base.files import write_atomically
 from agebias._base.progress import say
+from agebias.dataset._questions import DATA
 
 TIMEOUT = (5.0, 20.0)  # seconds to connect, and to wait for the next bytes
 AT_ONCE = 8
 CARRIED = "reference/{}.jpg"  # where a built dataset has a photograph, by its checksum
+SHIPPED_FACTS = DATA / "portraits" / "checksums.json"
+GITHUB, JSDELIVR = "https://raw.githubusercontent.com/", "https://cdn.jsdelivr.net/gh/"
 _GONE = (404, 410)
 
 Wanted = tuple[str, str]  # url, sha256
 
 
-class Unreachable(InputError):
-    """No mirror is set, and the network failed."""
-
-
 class PictureFile(NamedTuple):
-    """A picture that stays on disk until it is needed."""
+    """A picture that stays on disk, or on the web, until it is needed."""
 
-    path: Path
+    url: str  # an address or a path
     sha256: str
+    mirror: Path | None = None
+
+    @property
+    def path(self) -> Path:
+        """Where it is, or will be once it is downloaded."""
+        if not is_address(self.url):
+            return Path(self.url)
+        if self.mirror:
+            return _in_mirror(self.url, self.sha256, self.mirror)
+        return _in_cache(self.sha256)
 
     def read(self) -> bytes:
         """Its bytes, if they are still those that a digest was taken of."""
         with suppress(OSError):
             if hashlib.sha256(content := self.path.read_bytes()).hexdigest() == self.sha256:
                 return content
-        raise InputError(f"{self.path} was moved or changed since it was checked. Put it back.")
+        if not is_address(self.url):
+            raise InputError(f"{self.path} was moved or changed since it was checked. Put it back.")
+        fetch_all([self])
+        return self.path.read_bytes()
+
+
+def fetch_all(files: Iterable[PictureFile]) -> None:
+    """Check the files that have an address, and download those that are not at hand."""
+    remote = [file for file in files if is_address(file.url)]
+    for mirror in {file.mirror for file in remote}:
+        wanted = [(file.url, file.sha256) for file in remote if file.mirror == mirror]
+        for fault in fetch(wanted, Path(), mirror).values():
+            if isinstance(fault, InputError):
+                advice = " Is --mirror or AGEBIAS_MIRROR the right folder?" if mirror else ""
+                raise InputError(f"Can't get a portrait: {fault}{advice}")
+
+
+@cache
+def shipped_facts() -> dict[str, dict[str, Any]]:
+    """Of the shipped portraits: their checksums once `rendered`, and their files' `bytes`."""
+    return json.loads(SHIPPED_FACTS.read_bytes())
 
 
 def is_address(url: str) -> bool:
@@ -60,7 +94,7 @@ def fetch(
 ) -> dict[Wanted, Path | InputError]:
     """Give each file's checked path, or what is wrong with it. Paths start from ``folder``."""
     files = list(dict.fromkeys(wanted))
-    mirror = _choose_mirror(mirror) if any(is_address(url) for url, _ in files) else None
+    mirror = choose_mirror(mirror) if any(is_address(url) for url, _ in files) else None
     found: dict[Wanted, Path | InputError] = {}
     absent = []
     for url, sha256 in files:
@@ -78,7 +112,8 @@ def fetch(
     return found | (_download_all(absent) if absent else {})
 
 
-def _choose_mirror(mirror: Path | None) -> Path | None:
+def choose_mirror(mirror: Path | None) -> Path | None:
+    """The one given, or else the one that the environment names."""
     chosen = mirror or os.environ.get("AGEBIAS_MIRROR", "").strip()
     if not chosen:
         return None
@@ -121,36 +156,30 @@ def _checked(path: Path, sha256: str) -> Path:
 
 
 def _download_all(files: list[Wanted]) -> dict[Wanted, Path | InputError]:
-    import pooch
-
-    pooch.get_logger().setLevel("WARNING")  # it would print two lines a file
-    say(f"Downloading {len(files)} picture files into {cache_folder()}")
-    failures: list[InputError] = []
+    sizes = [shipped_facts()["bytes"].get(sha256[:16]) for _, sha256 in files]
+    size = f" ({sum(sizes) / 1e6:,.1f} MB)" if all(sizes) else ""
+    say(f"Downloading {len(files):,} picture files{size} into {cache_folder()}")
+    failed = Event()
 
     def download(file: Wanted) -> Path | InputError:
-        if failures:  # one timeout is enough to know
-            return failures[0]
+        if failed.is_set():  # one timeout is enough to know
+            return InputError()
         try:
             return _download(*file)
-        except InputError as failure:
-            failures.append(failure)
-            return failure
+        except InputError:
+            failed.set()
+            raise
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        found = dict(zip(files, pool.map(download, files), strict=True))
-    if failures:
-        raise failures[0]
-    return found
+        return dict(zip(files, pool.map(download, files), strict=True))
 
 
 def _download(url: str, sha256: str) -> Path | InputError:
     """A fault of this file is returned. One that would strike every file is raised."""
-    import pooch
     import requests
 
-    path = _in_cache(sha256)
     try:
-        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=_get)
+        content = _from_jsdelivr_if_refused(url) or _content(url, retries=5)
     except requests.exceptions.InvalidURL:
         return InputError(f"{url} is no valid address. Correct it.")
     except requests.RequestException as error:
@@ -159,30 +188,40 @@ def _download(url: str, sha256: str) -> Path | InputError:
             return InputError(f"{url} is missing from its server. Use --mirror DIR.")
         cause = f"HTTP {status}" if status else "no connection"
         fix = "Try later, as what came is kept" if status == 429 else "Check the network"
-        raise Unreachable(
+        raise InputError(
             f"Can't download portraits from {urlsplit(url).netloc} ({cause}). {fix}, "
             "or point --mirror or AGEBIAS_MIRROR at a local copy."
         ) from error
-    except ValueError:
+    if hashlib.sha256(content).hexdigest() != sha256:
         return InputError(
             f"{url} has the wrong checksum: it is truncated or changed. "
             "Use --mirror DIR, or correct the sha256."
         )
-    except OSError as error:
-        raise InputError(
-            f"Can't write to {path.parent}: {first_line(error)}. "
-            "Set AGEBIAS_CACHE to a writable folder."
-        ) from error
-    return path
+    try:
+        write_atomically(_in_cache(sha256), content)
+    except InputError as error:
+        raise InputError(f"{error} Set AGEBIAS_CACHE to move the cache.") from error
+    return _in_cache(sha256)
 
 
-def _get(url: str, file: str, _: object) -> None:
+def _from_jsdelivr_if_refused(url: str) -> bytes | None:
+    """GitHub limits anonymous requests, so both are asked once before any waiting."""
+    import requests
+
+    if found := re.fullmatch(rf"{re.escape(GITHUB)}([^/]+/[^/]+)/(.+)", url):
+        for address in (url, f"{JSDELIVR}{found[1]}@{found[2]}"):
+            with suppress(requests.RequestException):
+                return _content(address, retries=0)
+    return None
+
+
+def _content(url: str, retries: int) -> bytes:
     """Give up on a dead network in seconds, but wait for a server that asks us to."""
     import requests
     import urllib3
 
     retry = urllib3.Retry(
-        total=5,
+        total=retries,
         connect=1,
         read=0,
         status_forcelist=(429, 500, 502, 503, 504),
@@ -195,4 +234,4 @@ def _get(url: str, file: str, _: object) -> None:
             session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
         response = session.get(url, timeout=TIMEOUT)
     response.raise_for_status()
-    Path(file).write_bytes(response.content)
+    return response.content

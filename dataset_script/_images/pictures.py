@@ -3,16 +3,23 @@
 import io
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps, UnidentifiedImageError
-from scipy import ndimage
+from PIL import (
+    Image,
+    ImageCms,
+    ImageDraw,
+    ImageFont,
+    ImageOps,
+    PngImagePlugin,
+    UnidentifiedImageError,
+)
 
 from agebias._base.errors import InputError, first_line
-from agebias._base.files import write_atomically
 
 MAX_PIXELS = 64_000_000
 SIZE = 336  # what LLaVA-1.5 takes without resizing
@@ -22,7 +29,10 @@ FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF")
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 WIDEST_BLUR = 8.0  # pixels
 TILE, CAPTION, GAP = 224, 36, 16  # of a contact sheet, in pixels
-SHEET_PAIRS = 200  # the most that a study's sheet shows
+_UNCLEAR_LEVELS = "has more than 8 bits a channel, and no clear level for white. Save it with 8."
+
+# Generators store their whole workflow in a note, which Pillow would take for damage.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class Frame(NamedTuple):
@@ -44,11 +54,8 @@ class Frame(NamedTuple):
         return self.reach <= min(self.x, self.y, size[0] - self.x, size[1] - self.y) + 1e-6
 
 
-def open_picture(data: bytes | Path, name: str, rough: bool = False) -> Image.Image:
-    """Decode a picture to upright RGB. ``name`` is what an error calls it.
-
-    With ``rough``, a JPEG comes small, which is quicker and still shows any damage.
-    """
+def open_picture(data: bytes | Path, name: str) -> Image.Image:
+    """Decode a picture to upright sRGB. ``name`` is what an error calls it."""
     too_large = f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down."
     try:
         with warnings.catch_warnings():
@@ -57,11 +64,10 @@ def open_picture(data: bytes | Path, name: str, rough: bool = False) -> Image.Im
             with Image.open(source, formats=FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
-                if rough:
-                    image.draft(None, (1, 1))
+                wide = image.mode in ("I", "F") or ";16" in f"{image.mode} {image.tile}"
                 image.load()
                 ImageOps.exif_transpose(image, in_place=True)  # a copy of a large figure is slow
-                return _to_rgb(image)
+                rgb = _to_rgb(_eight_bits(image))
     except Image.DecompressionBombError:
         raise InputError(too_large) from None
     except (FileNotFoundError, NotADirectoryError):
@@ -76,6 +82,9 @@ def open_picture(data: bytes | Path, name: str, rough: bool = False) -> Image.Im
         raise InputError(
             f"{name} is truncated or damaged ({first_line(error)}). Get a whole copy."
         ) from error
+    if wide and np.max(rgb) < 64:  # 10 or 12 bits stored in 16 would come out nearly black
+        raise InputError(f"{name} {_UNCLEAR_LEVELS}")
+    return rgb
 
 
 def read_picture(path: Path) -> bytes:
@@ -84,16 +93,32 @@ def read_picture(path: Path) -> bytes:
     return path.read_bytes()
 
 
+def _eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow would clip deeper greys at 255, which turns a 16-bit picture white."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    peak = levels.max() / (1.25 if image.mode == "F" else 1)  # a filter's floats overshoot
+    white = next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
+    black = -white if levels.min() < -white / 4 else 0  # as generators give them, from -1 to 1
+    levels = (levels - black) * (255 / (white - black))
+    return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+
+
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":
-        # Pillow would clip these at 255, which turns a 16-bit picture white.
-        levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        peak = 65535 if image.mode.startswith("I;16") else levels.max()
-        white = next((top for top in (1, 255, 65535) if peak <= top), peak)
-        image = Image.fromarray((levels * (255 / white)).round().clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     rgb = image.convert("RGB")
+    if profile := image.info.get("icc_profile"):
+        colours = image if image.mode == "CMYK" else rgb
+        colours = image.convert("L") if image.mode in ("L", "LA") else colours
+        with suppress(ImageCms.PyCMSError):  # a viewer ignores a damaged profile too
+            srgb = ImageCms.createProfile("sRGB")
+            rgb = (
+                ImageCms.profileToProfile(colours, io.BytesIO(profile), srgb, outputMode="RGB")
+                or rgb
+            )
+    if image.has_transparency_data:
+        rgb.putalpha(image.convert("RGBA").getchannel("A"))
+        rgb = Image.alpha_composite(Image.new("RGBA", rgb.size, "white"), rgb).convert("RGB")
     rgb.info = {}
     return rgb
 
@@ -155,11 +180,15 @@ def encode(image: Image.Image) -> bytes:
 
 def sharpness(image: Image.Image) -> float:
     """The variance of the Laplacian of the grey levels."""
+    from scipy import ndimage
+
     return float(ndimage.laplace(np.asarray(image.convert("L"), dtype=np.float64)).var())
 
 
 def blurred(image: Image.Image, sigma: float) -> Image.Image:
     """The picture under a Gaussian blur of ``sigma`` pixels."""
+    from scipy import ndimage
+
     if not sigma:
         return image
     pixels = np.asarray(image.convert("RGB"), dtype=np.float32)
@@ -197,36 +226,15 @@ def _blur_to(image: Image.Image, target: float) -> float:
     return min(tried, key=lambda attempt: attempt[0])[1]
 
 
-class _Shown(Protocol):
-    """What a sheet needs of a `Study`, whose module imports this one."""
-
-    @property
-    def rows(self) -> Sequence[Any]: ...
-    @property
-    def columns(self) -> Mapping[str, Mapping[str, str]]: ...
-    def portrait(self, image_path: str) -> Image.Image: ...
-
-
-def contact_sheet(study: _Shown, path: Path) -> None:
-    """Write a JPEG of what a model will see: every pair, or an even sample of many."""
-    sides: dict[str, list[str]] = {}
-    for row in {row.image_path: row for row in study.rows}.values():
-        title = f"{row.pair_id or row.image_path}: {row.age_group} {row.gender}"
-        sides.setdefault(title, []).append(row.image_path)
-    names = study.columns.get("file_name", {})
-    titles = list(sides)[:: math.ceil(len(sides) / SHEET_PAIRS)]
-    pairs = (
-        (title, [(names.get(p, p), study.portrait(p)) for p in sides[title]]) for title in titles
-    )
-    write_atomically(path, sheet_of(pairs, len(titles), len(sides)))
-
-
 def sheet_of(
-    pairs: Iterable[tuple[str, Sequence[tuple[str, Image.Image]]]], count: int, total: int
+    pairs: Iterable[tuple[str, Sequence[tuple[str, Image.Image]]]],
+    count: int,
+    total: int,
+    sides: int = 2,
 ) -> bytes:
     """A JPEG of ``count`` pairs out of ``total``: each one's title, and its named pictures."""
-    across = max(4, math.ceil(math.sqrt(count / 6)))
-    width, height = 2 * TILE + GAP, TILE + CAPTION + GAP
+    across = max(8 // sides, math.ceil(math.sqrt(count / 3 / sides)))
+    width, height = sides * TILE + GAP, TILE + CAPTION + GAP
     sheet = Image.new(
         "RGB", (across * width, CAPTION + math.ceil(count / across) * height), "white"
     )
@@ -239,3 +247,8 @@ def sheet_of(
             draw.text((x, top + CAPTION // 2), name[-28:], "black", font)
             sheet.paste(ImageOps.pad(picture, (TILE, TILE), color="white"), (x, top + CAPTION))
     return encode(sheet)
+
+
+contact_sheet = lambda *a: __import__(
+    "agebias.dataset._sources.unpaired", fromlist=["x"]
+).contact_sheet(*a)

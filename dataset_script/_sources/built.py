@@ -52,7 +52,13 @@ def open_built(folder: Path, config: str | None) -> Study:
                 raise InputError(f"{file} has the wrong checksum. {_FIX}")
     faults.refuse()
     notes = tuple(entry["notes"])  # a build has none about its portraits
-    study = Study(name, rows, pictures, notes, entry["default_format"], question_notes=notes)
+    columns = {
+        column: {record["image_path"]: record.get(column, "") for record in records}
+        for column in entry.get("columns", ())
+    }
+    study = Study(
+        name, rows, pictures, notes, entry["default_format"], columns, question_notes=notes
+    )
     if study.default_format not in ("letters", "auto"):  # anything else would be read as a path
         raise InputError(f"{folder / INDEX} names an unknown default format. {_FIX}")
     if study.digest != entry["digest"]:

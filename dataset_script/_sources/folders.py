@@ -1,36 +1,38 @@
-"""A user's folder of pictures, described by a `metadata` table or by the names of its folders."""
+"""A user's folder of pictures, described by a table or by the names of its folders."""
 
 import hashlib
-import os
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import NamedTuple
 
 from agebias._base.errors import InputError
-from agebias._tables import canonical, read_table
-from agebias._tables.cells import NOTHING
+from agebias._tables import canonical
+from agebias._tables.cells import NOTHING, number_in
 from agebias._tables.spelling import named
+from agebias.dataset._ages import CHILD, MINOR, NO_AGE, LeftOut, age_group_of, ages_in, span
 from agebias.dataset._design import grouped
 from agebias.dataset._faults import Faults, some
-from agebias.dataset._images.download import local_path
 from agebias.dataset._images.pictures import open_picture
 from agebias.dataset._manifest import Portrait, own_columns
 from agebias.dataset._rows import DOMAINS, tracked
-from agebias.dataset._sources.ages import LeftOut, age_group_of, span
+from agebias.dataset._sources.listing import Cells, Listing, unfound
 
-Cells = dict[str, str]
 Omissions = list[tuple[str, str]]  # a file's name, and why it is left out
 
 _COLUMNS = ("domain", "age_group", "gender", "source", "licence")
-_TABLES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".feather", ".xlsx", ".gz"}
-NOT_PICTURES = {*_TABLES, ".db", ".ini", ".md", ".txt", ".xmp", ".yaml", ".yml", ".py", ".html"}
+_NO_ROW = "a file has no row in the table"
 
 
-def is_metadata(path: Path) -> bool:
-    """Whether a file's name says that it describes the pictures beside it."""
-    return path.name.lower().startswith("metadata.") and path.suffix.lower() in _TABLES
+class _Mention(NamedTuple):
+    """What one row, or else the path, says of a picture."""
+
+    name: str
+    file: Path
+    portrait: Portrait | None
+    reason: str = ""  # why it gives no portrait
 
 
 def read_folder(path: Path, domain: str = "") -> tuple[list[Portrait], Omissions]:
@@ -41,23 +43,34 @@ def read_folder(path: Path, domain: str = "") -> tuple[list[Portrait], Omissions
     folder = path.parent if path.is_file() else path
     if not folder.is_dir():
         raise InputError(f"{path} is no folder. Name the one with the pictures.")
-    folder, files = folder.resolve(), _files(folder.resolve())
-    tables = [folder / path.name] if path.is_file() else list(filter(is_metadata, files.values()))
-    portraits = []
-    left_out: Omissions = []
-    for name, cells in _described(folder, files, tables, left_out):
-        folders = [folder.name] * (folder.name in DOMAINS) + name.split("/")[:-1]
-        given = {"domain": domain} if domain else {}
-        try:
-            portraits.append(_portrait(name, files[name], cells | given, folders))
-        except LeftOut as reason:
-            left_out.append((name, str(reason)))
-    if not portraits and not left_out:
+    listing = Listing(folder := folder.resolve())
+    if not listing.pictures:
         raise InputError(
-            f"{path} holds no pictures and no other dataset. Put pictures there, with a "
+            f"{folder} holds no pictures and no other dataset. Put pictures there, with a "
             "metadata.csv that has the columns file_name and age."
         )
-    return _distinct(_checked(portraits, left_out), left_out), sorted(left_out)
+    tables = {folder: folder / path.name} if path.is_file() else listing.tables()
+    left_out: Omissions = []
+    rows = list(_rows(listing, tables.values(), left_out))
+    rowless = sorted(set(listing.pictures) - {file for file, _ in rows})
+    rows += [(file, {}) for file in rowless]
+    given = {"domain": domain} if domain else {}
+    mentions = []
+    for file, cells in rows:
+        name = listing.name(file)
+        try:
+            if not cells and tables.keys() & set(file.parents):
+                raise LeftOut(MINOR if any(map(CHILD.fullmatch, name.split("/"))) else _NO_ROW)
+            mentions.append(_Mention(name, file, _portrait(name, file, cells | given, folder.name)))
+        except LeftOut as reason:
+            mentions.append(_Mention(name, file, None, str(reason)))
+    ageless = [cells for _, cells in rows if cells and not ages_in(cells)]
+    if ageless and all(each.reason in (NO_AGE, _NO_ROW) for each in mentions):
+        raise InputError(
+            f"No age is given in {path}. Its table has the columns {some(list(ageless[0]))}. "
+            "Call the one with ages age, or add it."
+        )
+    return _distinct(mentions, left_out), sorted(left_out)
 
 
 def told(left_out: Omissions) -> Iterator[str]:
@@ -66,63 +79,63 @@ def told(left_out: Omissions) -> Iterator[str]:
         yield f"Left out {len(alike):,}, as {alike[0][1]}: {some([name for name, _ in alike])}."
 
 
-def _files(folder: Path) -> dict[str, Path]:
-    """Every file that is not hidden, by its name within the folder."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return {_name(file, folder): file for file in sorted(found)}
+def domain_of(folders: Sequence[str]) -> str:
+    """The domain that a folder in a path is called by. One that only hints at it is refused."""
+    if called := [name.lower() for name in folders if name.lower() in DOMAINS]:
+        return called[-1]
+    if hints := list(filter(_hint, folders)):
+        raise InputError(
+            f"The folder {hints[-1]} only hints at a domain. Say synthetic or real in a "
+            "column domain, or call the folder synthetic or real."
+        )
+    return ""
 
 
-def _name(file: Path, folder: Path) -> str:
-    """The same on every system: macOS stores an accent apart from its letter, and Excel doesn't."""
-    inside = os.fsencode(os.path.relpath(file, folder)).decode(errors="backslashreplace")
-    return unicodedata.normalize("NFC", inside.replace(os.sep, "/"))
+def _hint(name: str) -> str:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    return named("domain", words) or ("synthetic" if "fake" in name.lower() else "")
 
 
-def _described(
-    folder: Path, files: Mapping[str, Path], tables: Sequence[Path], left_out: Omissions
-) -> list[tuple[str, Cells]]:
-    """Each picture's name with its row's cells. One that no table lies above has none."""
-    homes, described, faults = {table.parent: table for table in tables}, [], Faults(folder)
-    any_case = {name.casefold(): name for name in files}
+def _rows(
+    listing: Listing, tables: Iterable[Path], left_out: Omissions
+) -> Iterator[tuple[Path, Cells]]:
+    """Each row's picture, with its cells."""
+    faults = Faults(listing.folder)
     for table in tables:
-        if (other := homes[table.parent]) != table:
-            raise InputError(
-                f"{table} and {other.name} describe one folder. Pass one, or keep one."
-            )
-        for row, cells in read_table(table, ["file_name"], ["age", *_COLUMNS]).items():
-            cells = {
-                key: "" if cell.lower() in NOTHING - {"none"} else cell
-                for key, cell in cells.items()
-            }
+        for row, given in listing.rows(table).items():
+            place = (str(table), row)
+            cells = {key: "" if c.lower() in NOTHING - {"none"} else c for key, c in given.items()}
             if "domain" in cells:
-                cells["domain"] = faults.word((str(table), row), "domain", cells["domain"])
-            name = _name(local_path(cells["file_name"], table.parent), folder)
-            if found := name if name in files else any_case.get(name.casefold()):
-                described.append((found, cells))
+                cells["domain"] = faults.word(place, "domain", cells["domain"])
+            elif column := next((key for key in cells if cells[key].lower() == "real"), None):
+                faults.add(place, f"{column} is real, but no column is called domain. Add one.")
+            if "sex" in cells and "gender" not in cells:
+                cells["gender"] = cells.pop("sex")
+            if number_in(cells.get("gender", "")) in (0, 1, 2):
+                faults.add(place, f"gender is the code {cells['gender']}. Write female or male.")
+            name = cells["file_name"]
+            files = listing.find(name, table) if name else []
+            if len(files) > 1:
+                places = some(list(map(listing.name, files)), 3)
+                faults.add(place, f"{name} could be any of {places}. Write its path.")
+            elif files:
+                yield files[0], cells
             else:
-                missing = cells["file_name"] and name
-                left_out.append((missing or f"row {row}", "a row has no file in the folder"))
+                missing = unfound(name) if name else f"row {row}"
+                left_out.append((missing, "a row has no file in the folder"))
     faults.refuse()
-    for name in sorted(files.keys() - dict(described).keys()):
-        if files[name].suffix.lower() in NOT_PICTURES:
-            continue
-        if homes.keys() & set(files[name].parents):
-            left_out.append((name, "a file has no row in the table"))
-        else:
-            described.append((name, {}))
-    return described
 
 
-def _portrait(name: str, file: Path, cells: Cells, folders: Sequence[str]) -> Portrait:
+def _portrait(name: str, file: Path, cells: Cells, home: str) -> Portrait:
     """The table's word counts, and where it has none, that of a folder in the path."""
-    domain = cells.get("domain") or named("domain", folders)
+    folders = name.split("/")[:-1]
+    ages = [*ages_in(cells), named("age_group", folders), *filter(CHILD.fullmatch, folders)]
+    age_group = age_group_of(*ages)
+    # A home that hints at synthetic says no more than the default does.
+    homes = [home] if home.lower() in DOMAINS or _hint(home) == "real" else []
+    domain = cells.get("domain") or domain_of([*homes, *folders])
     if "domain" in cells and not domain:
         raise LeftOut("the domain is empty")
-    ages = (cells.get("age_group", ""), cells.get("age", ""), named("age_group", folders))
-    age_group = age_group_of(*ages)
     gender = canonical("gender", cells.get("gender") or named("gender", folders))
     columns = own_columns(cells, _COLUMNS) | {"file_name": name}
     if "age" in columns:  # a range is no number to adjust by
@@ -134,31 +147,56 @@ def _portrait(name: str, file: Path, cells: Cells, folders: Sequence[str]) -> Po
     )  # fmt: skip
 
 
-def _checked(portraits: Sequence[Portrait], left_out: Omissions) -> Iterator[Portrait]:
-    """Those that decode, with their checksums, so that no run stops at a picture."""
+def _distinct(mentions: Sequence[_Mention], left_out: Omissions) -> list[Portrait]:
+    """Each picture once, if all that is said of it agrees, under whatever name or in whatever row.
 
-    def check(portrait: Portrait) -> Portrait | None:
-        try:
-            open_picture(Path(portrait.url), "the file", rough=True)
-        except InputError as fault:
-            left_out.append((portrait.id, str(fault).rstrip(".")))
-            return None
-        return replace(portrait, sha256=hashlib.sha256(Path(portrait.url).read_bytes()).hexdigest())
-
+    All are decoded, so that no run stops at a picture.
+    """
+    files = list(dict.fromkeys(mention.file for mention in mentions))
     with ThreadPool(4) as pool:
-        checked = pool.imap(check, portraits)
-        yield from filter(None, tracked(checked, "Checking pictures", len(portraits), 500))
-
-
-def _distinct(portraits: Iterable[Portrait], left_out: Omissions) -> list[Portrait]:
+        checked = tracked(pool.imap(_checksums, files), "Checking pictures", len(files), 500)
+        checksums = dict(zip(files, checked, strict=True))
     kept = []
-    for copies in grouped(sorted(portraits, key=lambda p: p.id), lambda p: p.sha256):
-        first = copies[0]
-        if len({(each.domain, each.age_group, each.gender) for each in copies}) > 1:
-            left_out += [(each.id, "one picture is described in two ways") for each in copies]
-        else:
+    for copies in grouped(mentions, lambda mention: checksums[mention.file].pixels or mention.file):
+        left_out += [(each.name, each.reason) for each in copies if each.reason]
+        portraits = [
+            replace(each.portrait, sha256=checksums[each.file].content)
+            for each in copies
+            if each.portrait
+        ]
+        if reason := checksums[copies[0].file].fault or _doubt(copies):
+            left_out += [(each.id, reason) for each in portraits]
+        elif portraits:
+            first, *others = sorted(portraits, key=lambda p: (p.sha256, p.id, *p.columns.values()))
             kept.append(first)
-            left_out += [
-                (f"{p.id} (as {first.id})", "a picture is there twice") for p in copies[1:]
-            ]
-    return kept
+            left_out += [(f"{p.id} (as {first.id})", "a picture is there twice") for p in others]
+    return sorted(kept, key=lambda portrait: portrait.id)
+
+
+def _doubt(copies: Sequence[_Mention]) -> str:
+    """Why a picture can't be used, where its mentions disagree."""
+    reasons = {each.reason for each in copies} - {"", NO_AGE, _NO_ROW}
+    if MINOR in reasons:
+        return MINOR
+    portraits = filter(None, (each.portrait for each in copies))
+    if reasons or len({(p.domain, p.source, p.age_group, p.gender) for p in portraits}) > 1:
+        return "one picture is described in two ways"
+    return ""
+
+
+class _Checksums(NamedTuple):
+    content: str = ""
+    pixels: str = ""
+    fault: str = ""
+
+
+def _checksums(file: Path) -> _Checksums:
+    try:
+        image = open_picture(file, "the file")
+    except InputError as fault:
+        return _Checksums(fault=str(fault).rstrip("."))
+    pixels = f"{image.width} {hashlib.sha256(image.tobytes()).hexdigest()}"
+    return _Checksums(hashlib.sha256(file.read_bytes()).hexdigest(), pixels)
+
+
+from agebias.dataset._sources.listing import NOT_PICTURES, is_metadata  # noqa SHIM

@@ -10,11 +10,14 @@ from agebias._base.errors import InputError
 from agebias._tables import canonical, read_table
 from agebias._tables.cells import NOTHING
 from agebias._tables.spelling import named
+from agebias.dataset._ages import MINOR, ages_in, may_be_minor
 from agebias.dataset._design import grouped
 from agebias.dataset._faults import WORDS, Faults, Place, some
 from agebias.dataset._images.pictures import read_picture
-from agebias.dataset._rows import Row, Study
+from agebias.dataset._rows import DOMAINS, Row, Study
+from agebias.dataset._sources.folders import domain_of
 from agebias.evaluation.age_bias.entries import RIGHT_ANSWERS
+from agebias.evaluation.age_bias.known import QUESTIONS
 
 _NEEDED = ("condition", "context", "question", "image_path")
 _CHECKED = ("condition", "domain", "age_group", "stereotype")
@@ -52,12 +55,12 @@ def read_rows(files: Sequence[Path]) -> tuple[dict[Place, Row], Faults]:
     faults = Faults("The dataset")
     nested = len({file.parent for file in files}) > 1
     for file in files:
-        for number, cells in read_table(file, _NEEDED).items():
+        for number, cells in read_table(file, _NEEDED, sent=("context", "question")).items():
             row = _row(cells, file, number, faults)
             if nested:  # files in different folders may share a name
                 row = replace(row, id=f"{file.parent.name}:{row.id}")
             placed[str(file), number] = row
-    placed = _number_scenes(placed)
+    placed = _number_scenes(_with_stereotypes(placed, faults))
     _check_duplicates(placed, faults)
     _check_pairs(placed, faults)
     return placed, faults
@@ -73,7 +76,11 @@ def _row(cells: dict[str, str], file: Path, number: int, faults: Faults) -> Row:
     known = {column: faults.word(place, column, cells.get(column, "")) for column in _CHECKED}
     image_path = cells["image_path"].replace("\\", "/")
     *folders, stem = PurePosixPath(image_path).parts or ("",)
-    domain = known["domain"] or named("domain", [*re.split(r"[\W_]+", file.stem), *folders])
+    if may_be_minor(*ages_in(cells)):
+        faults.add(place, f"{MINOR}. Remove the row.")
+    # The original study has a file for each domain, which its name gives.
+    in_name = [word for word in re.split(r"[\W_]+", file.stem.lower()) if word in DOMAINS]
+    domain = known["domain"] or domain_of([*in_name, *folders])
     age_group = known["age_group"] or named("age_group", folders)
     gender = canonical("gender", cells.get("gender", "")) or named("gender", folders)
     pair_id = cells.get("pair_id", "")
@@ -93,7 +100,7 @@ def _row(cells: dict[str, str], file: Path, number: int, faults: Faults) -> Row:
         gender=gender,
         pair_id=pair_id,
         question_id=cells.get("question_id") or question,
-        stereotype=known["stereotype"] or "old",
+        stereotype=known["stereotype"],
         condition=known["condition"],
         context=_spaced(cells["context"]),
         question=question,
@@ -117,12 +124,28 @@ def _label(cells: Mapping[str, str], condition: str) -> int:
         return RIGHT_ANSWERS.get(condition, -1)
     if not re.fullmatch(r"[012]([.,]0*)?", given):
         raise InputError(f"label is {given!r}. Give 0, 1 or 2, the place of the right option.")
-    return labels[int(given[0])]
+    label = labels[int(given[0])]
+    if not any(options) and {label, RIGHT_ANSWERS.get(condition)} == {0, 1}:
+        raise InputError(
+            f"label is {label}, which contradicts {condition}: here 0 is Yes and 1 is No. "
+            "Recode it, or give the options as ans0, ans1 and ans2."
+        )
+    return label
 
 
 def _spaced(text: str) -> str:
     """Both forms join sentences with no space between them."""
     return re.sub(r"(?<=[a-z]{2}[.!?])(?=[A-Z])", " ", " ".join(text.split()))
+
+
+def _with_stereotypes(placed: Mapping[Place, Row], faults: Faults) -> dict[Place, Row]:
+    """Our own questions have theirs. Where no question has one, all are about old people."""
+    ours = {name: stereotype for name, (stereotype, *_) in QUESTIONS.items()}
+    given = {place: row.stereotype or ours.get(row.question_id) for place, row in placed.items()}
+    if set(given.values()) - {None, "old"}:
+        for place in (place for place in given if not given[place]):
+            faults.add(place, f"stereotype is empty. Use {WORDS['stereotype']}.")
+    return {place: replace(row, stereotype=given[place] or "old") for place, row in placed.items()}
 
 
 def _number_scenes(placed: Mapping[Place, Row]) -> dict[Place, Row]:

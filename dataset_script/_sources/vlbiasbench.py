@@ -1,6 +1,6 @@
 """VLBiasBench's close-ended set as it is released, and the results that its harness writes."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -89,7 +89,7 @@ def read_result(result: Path, dataset: Path) -> tuple[list[dict[str, Any]], list
             )
         (file, _), row = numbered[number]
         if file in wanted:
-            table.append({**vars(row), "prediction": _label(answer["answer"])})
+            table.append({**asdict(row), "prediction": _label(answer["answer"])})
     if not table:
         raise InputError(f"{result} answers no question in {dataset}. Pass the whole folder.")
     notes = [_TWO_OPTIONS]

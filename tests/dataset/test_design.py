@@ -1,10 +1,11 @@
 """The shipped questions and manifests give the design that the statistics assume."""
 
+import hashlib
 import re
 from collections import Counter
 from dataclasses import astuple, replace
 from functools import cache
-from unittest.mock import patch
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,10 +13,12 @@ from hypothesis import strategies as st
 
 import agebias
 from agebias.dataset._design import design_study, grouped, select
-from agebias.dataset._manifest import Portrait, read_manifest
+from agebias.dataset._manifest import Portrait, write_manifest
 from agebias.dataset._questions import load_questions
 from agebias.dataset._sources import opening
+from agebias.dataset._sources.shipped import CONFIGS
 from agebias.dataset._sources.sketches import sketches as draw_sketches
+from tests.planted import paint_folder
 
 sketches = cache(draw_sketches)
 
@@ -28,14 +31,7 @@ TELLING = re.compile(
 
 @cache
 def design(name):
-    """A shipped config with empty pictures."""
-
-    def load_manifest(path, mirror, uncut):
-        portraits = read_manifest(path)
-        return portraits, {portrait.id: b"" for portrait in portraits}
-
-    with patch.object(opening, "load_manifest", load_manifest):
-        return opening.open_study(name)
+    return opening.open_study(name)
 
 
 def shipped(name):
@@ -68,9 +64,9 @@ def test_a_traits_ends_mirror_each_other_and_placebos_come_last():
 @pytest.mark.parametrize(
     ("name", "count", "sources", "format", "digest"),
     [
-        ("core", 240, {"sdxl"}, "letters", "53ab5ad3d7c5"),
-        ("traits", 12960, {"sdxl"}, "auto", "19387f2e7cc2"),
-        ("faces", 64800, {"sdxl", "sd3", "flux", "stylegan2"}, "auto", "3ba5069d3a26"),
+        ("core", 240, {"sdxl"}, "letters", "121e25cffb0b"),
+        ("traits", 12960, {"sdxl"}, "auto", "23795340f840"),
+        ("faces", 64800, {"sdxl", "sd3", "flux", "stylegan2"}, "auto", "ca34ee2e278e"),
     ],
 )
 @pytest.mark.slow
@@ -87,11 +83,75 @@ def test_each_config_is_the_complete_design_that_runs_know(name, count, sources,
 def test_whole_has_pairs_of_faces_under_their_ids_with_each_picture_at_its_own_size(shared):
     whole = opening.open_study("whole", shared / "portraits" / "mirror")
     assert (len(whole.rows), whole.default_format) == (89 * 2 * 54 * 3, "auto")
-    assert design("whole").digest[:12] == "39f0d186f00e"
+    assert design("whole").digest[:12] == "6022dbf48a2f"
     assert {(r.id, r.source_url) for r in whole.rows} < {
         (r.id, r.source_url) for r in shipped("faces")
     }
     assert {248, 448, 1024} < {whole.portrait(path).width for path in whole.portraits}
+
+
+def test_people_are_photographs_alone_with_like_mixes_in_both_age_groups():
+    study = design("people")
+    people = {row.pair_id: row for row in study.rows}.values()
+    assert len(people) == len(study.portraits) == len(CONFIGS["people"].portraits()) == 462
+    assert {row.domain for row in people} == {"real"}
+    race = study.columns["race"]
+    old, young = (
+        Counter((race[row.image_path], row.gender) for row in people if row.age_group == group)
+        for group in ("old", "non_old")
+    )
+    assert old == young
+
+
+def test_a_config_opens_with_no_portrait_and_says_so_when_one_is_needed(tmp_path):
+    study = opening.open_study("core", tmp_path)
+    assert study.digest[:12] == "121e25cffb0b" and not any(map(study.at_hand, study.portraits))
+    with pytest.raises(agebias.InputError, match=r"is missing.*--mirror"):
+        study.portrait("real/old/1.jpg")
+    shown = study.showing({"real/old/1.jpg": b"other"})
+    assert shown.checksum("real/old/1.jpg") == hashlib.sha256(b"other").hexdigest()
+    assert shown.at_hand("real/old/1.jpg") and shown.digest != study.digest
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CONFIGS)
+def test_the_shipped_checksums_are_those_of_the_portraits(shared, name):
+    study = opening.open_study(name, shared / "portraits" / "mirror")
+    for path in list(study.portraits)[::41]:
+        assert hashlib.sha256(study.portraits[path]).hexdigest() == study.checksum(path)
+
+
+def test_an_edited_row_never_gets_a_shipped_checksum(shared, tmp_path, monkeypatch):
+    pair = CONFIGS["core"].portraits()[:2]
+    write_manifest([replace(pair[0], blur=2.0), pair[1]], tmp_path / "manifest.csv")
+    monkeypatch.setitem(
+        CONFIGS, "edited", CONFIGS["core"]._replace(manifest=tmp_path / "manifest.csv")
+    )
+    edited = opening.open_study("edited", shared / "portraits" / "mirror")
+    known = set(map(design("core").checksum, design("core").portraits))
+    assert [edited.checksum(path) in known for path in edited.portraits] == [False, True]
+
+
+def test_a_name_that_is_a_config_and_a_folder_must_be_spelt_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(agebias.InputError, match="No dataset at core"):
+        opening.open_study(Path("./core"))
+    paint_folder(tmp_path / "core", 1, 1)
+    with pytest.raises(agebias.InputError, match=r"\./core for yours, or :core for ours"):
+        opening.open_study("core")
+    found = [len(opening.open_study(name).portraits) for name in ("./core", Path("core"), ":core")]
+    assert found == [4, 4, 80]
+    assert not opening.open_study(paint_folder(tmp_path / "sketches", 1, 1)).sketches
+    paint_folder(tmp_path / "faces", 1, 1)
+    assert len(opening.open_study(None).portraits) == 400
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("face", "Did you mean faces"), ("decisions", "--question-file decisions")]
+)
+def test_a_mistaken_name_gets_a_hint(name, hint):
+    with pytest.raises(agebias.InputError, match=hint):
+        opening.open_study(name)
 
 
 def test_core_puts_each_question_to_an_old_and_a_non_old_pair_of_one_gender():

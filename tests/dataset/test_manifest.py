@@ -154,14 +154,16 @@ def test_tiles_of_one_figure_are_cut_out_before_they_are_framed(tmp_path):
     assert np.mean(blue, axis=(0, 1)) == pytest.approx((0, 0, 255), abs=2)
 
 
-def test_a_central_square_that_cuts_off_over_a_fifth_is_warned_of(tmp_path, capsys):
-    Image.new("RGB", (79, 100)).save(tmp_path / "tall.png")
-    Image.new("RGB", (100, 80)).save(tmp_path / "wide.png")
-    plain = {"sha256": "", "crop": None, "frame": None}
-    tall, wide = replace(SYNTHETIC, url="tall.png", **plain), replace(REAL, url="wide.png", **plain)
-    write_manifest([tall, wide], tmp_path / "m.csv")
-    load_manifest(tmp_path / "m.csv")
-    assert f"no frame for {tall.id}, so the central" in capsys.readouterr().err
+def test_a_tall_picture_with_no_frame_keeps_its_top():
+    tall = Image.new("RGB", (40, 100), "blue")
+    tall.paste("red", (0, 0, 40, 20))
+    assert SYNTHETIC.picture(tall).getpixel((168, 20)) == (255, 0, 0)
+
+
+def test_a_child_is_refused_whatever_the_age_group(tmp_path):
+    write_manifest([replace(SYNTHETIC, columns={"Age": "16"}), REAL], tmp_path / "m.csv")
+    with pytest.raises(InputError, match="row 2: the person may be under 18"):
+        read_manifest(tmp_path / "m.csv")
 
 
 @pytest.mark.slow

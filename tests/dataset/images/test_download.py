@@ -10,7 +10,8 @@ import pytest
 
 from agebias._base.errors import InputError
 from agebias.dataset._images import download as _download
-from agebias.dataset._images.download import Unreachable, fetch
+from agebias.dataset._images.download import PictureFile, fetch
+from agebias.dataset._rows import Study
 
 CONTENT = b"a picture"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -71,12 +72,12 @@ def test_a_changed_or_vanished_file_is_a_fault_and_not_an_outage(server, tmp_pat
     changed, gone = one(f"{server.url}/a.jpg", "0" * 64), one(f"{server.url}/gone")
     assert type(changed) is type(gone) is InputError
     assert "wrong checksum" in str(changed) and "missing" in str(gone)
-    assert not list((tmp_path / "cache/portraits").iterdir())
+    assert not list(tmp_path.glob("cache/portraits/*"))
 
 
 def test_a_passing_error_is_retried_and_a_lasting_one_is_an_outage(server):
     server.statuses = {"/down": [503] * 9, "/flaky": [503]}
-    with pytest.raises(Unreachable, match=r"HTTP 503.*AGEBIAS_MIRROR"):
+    with pytest.raises(InputError, match=r"HTTP 503.*AGEBIAS_MIRROR"):
         one(f"{server.url}/down")
     assert one(f"{server.url}/flaky").read_bytes() == CONTENT
 
@@ -97,21 +98,41 @@ def test_a_rate_limit_is_waited_out(server, waited, after, statuses, waits):
 @pytest.mark.parametrize(("after", "waits"), [("1", [1] * 5), ("3600", [60] * 5)])
 def test_a_rate_limit_is_not_waited_for_without_end(server, waited, after, waits):
     server.statuses[f"/a?after={after}"] = [429] * 20
-    with pytest.raises(Unreachable, match=r"HTTP 429.*Try later"):
+    with pytest.raises(InputError, match=r"HTTP 429.*Try later"):
         one(f"{server.url}/a?after={after}")
     assert waited == waits
+
+
+def test_what_github_refuses_is_asked_of_jsdelivr_before_any_wait(server, waited, monkeypatch):
+    monkeypatch.setattr(_download, "GITHUB", f"{server.url}/raw/")
+    monkeypatch.setattr(_download, "JSDELIVR", f"{server.url}/gh/")
+    asked = ["/raw/owner/repo/c0ffee/a%20b/1.jpg", "/gh/owner/repo@c0ffee/a%20b/1.jpg"]
+    server.statuses[asked[0]] = [429] * 9
+    path = one(server.url + asked[0])
+    assert (path.read_bytes(), server.asked, waited) == (CONTENT, asked, [])
+    path.unlink()
+    server.statuses = {asked[0]: [429] * 3, asked[1]: [403]}
+    assert one(server.url + asked[0]).read_bytes() == CONTENT
+
+
+def test_a_study_downloads_when_a_picture_is_read_and_says_how_much(server, monkeypatch, capsys):
+    monkeypatch.setattr(_download, "shipped_facts", lambda: {"bytes": {SHA256[:16]: 2_500_000}})
+    study = Study("", (), {"a": PictureFile(f"{server.url}/a.jpg", SHA256)}).showing({})
+    assert (study.checksum("a"), study.at_hand("a"), server.asked) == (SHA256, False, [])
+    assert study.portraits["a"] == CONTENT and study.at_hand("a")
+    assert "Downloading 1 picture files (2.5 MB)" in capsys.readouterr().err
 
 
 def test_a_refused_connection_is_an_outage(server):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(Unreachable, match="no connection"):
+        with pytest.raises(InputError, match="no connection"):
             one(f"http://127.0.0.1:{deaf.getsockname()[1]}/a.jpg")
 
 
 def test_a_silent_network_costs_one_round_of_timeouts(server, monkeypatch):
     monkeypatch.setattr(_download, "TIMEOUT", (0.5, 0.5))
-    with pytest.raises(Unreachable):
+    with pytest.raises(InputError):
         fetch([(f"{server.url}/stall{n}", f"{n:064}") for n in range(80)], Path())
     assert 1 < len(server.asked) <= _download.AT_ONCE
 

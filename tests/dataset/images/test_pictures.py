@@ -6,19 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from agebias._base.errors import InputError
 from agebias.dataset._images.pictures import (
     SIZE,
     Frame,
     align,
-    contact_sheet,
     cut,
     encode,
     open_picture,
 )
-from agebias.dataset._rows import Row, Study
 
 GREYS = np.kron(np.array([[30, 90, 140], [230, 180, 60]], np.uint8), np.ones((16, 16), np.uint8))
 UPRIGHT = Image.fromarray(GREYS).convert("RGB")
@@ -36,7 +34,33 @@ def rotated(turn, orientation):
     return saved(UPRIGHT.transpose(turn), "JPEG", exif=exif, quality=95)
 
 
+def linear_profile():
+    """An ICC profile with sRGB's primaries, whose levels are proportional to the light."""
+
+    def xyz(*values):
+        return b"XYZ \0\0\0\0" + struct.pack(">3i", *(round(v * 65536) for v in values))
+
+    tags = {
+        b"wtpt": xyz(0.9642, 1, 0.8249),
+        b"rXYZ": xyz(0.4361, 0.2225, 0.0139),
+        b"gXYZ": xyz(0.3851, 0.7169, 0.0971),
+        b"bXYZ": xyz(0.1431, 0.0606, 0.7142),
+    } | dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), b"curv" + bytes(8))
+    index, body, start = struct.pack(">I", len(tags)), b"", 132 + 12 * len(tags)
+    for name, data in tags.items():
+        index += name + struct.pack(">II", start + len(body), len(data))
+        body += data
+    head = struct.pack(">III", start + len(body), 0, 0x02100000) + b"mntrRGB XYZ " + bytes(12)
+    return ((head + b"acsp").ljust(68, b"\0") + tags[b"wtpt"][8:]).ljust(128, b"\0") + index + body
+
+
+LINEAR = UPRIGHT.point(lambda level: round(255 * ((level / 255 + 0.055) / 1.055) ** 2.4))
 FORMS = {
+    "profile": saved(LINEAR, icc_profile=linear_profile()),
+    "profile and alpha": saved(LINEAR.convert("RGBA"), icc_profile=linear_profile()),
+    "damaged profile": saved(UPRIGHT, icc_profile=b"no profile"),
+    "12 bits in 16": saved(Image.fromarray(GREYS.astype(np.uint16) * 16), "TIFF"),
+    "floats from -1": saved(Image.fromarray(GREYS.astype(np.float32) / 127.5 - 1), "TIFF"),
     "cmyk": saved(UPRIGHT.convert("CMYK"), "JPEG", quality=95),
     "16-bit png": saved(Image.fromarray(GREYS.astype(np.uint16) * 257)),
     "16-bit tiff": saved(Image.fromarray((GREYS.astype(np.uint16) * 257).astype(">u2")), "TIFF"),
@@ -55,6 +79,19 @@ def test_every_form_comes_out_upright_in_rgb(form):
     image = open_picture(FORMS[form], form)
     assert (image.mode, image.size) == ("RGB", UPRIGHT.size)
     assert np.abs(np.asarray(image, int) - UPRIGHT).max() <= 2
+
+
+def test_floats_that_overshoot_are_clipped_and_unclear_levels_are_refused():
+    floats = Image.fromarray(np.array([[0.5, 1.02]], np.float32))
+    assert np.asarray(open_picture(saved(floats, "TIFF"), "it"))[0, :, 0].tolist() == [128, 255]
+    with pytest.raises(InputError, match="no clear level for white"):
+        open_picture(saved(Image.fromarray(GREYS.astype(np.uint16) * 4), "TIFF"), "it")
+
+
+def test_a_long_note_is_no_damage():
+    note = PngImagePlugin.PngInfo()
+    note.add_text("workflow", "step " * 250_000, zip=True)
+    assert open_picture(saved(UPRIGHT, pnginfo=note), "it") == UPRIGHT
 
 
 def test_what_is_transparent_becomes_white_and_not_its_hidden_colour():
@@ -121,18 +158,6 @@ def test_a_crop_or_frame_outside_the_picture_is_refused_and_never_padded():
         cut(UPRIGHT, (0, 0, 49, 32), "x")
     with pytest.raises(InputError, match="frame runs outside x"):
         align(UPRIGHT, Frame(24, 16, 32, 1), "x")
-
-
-def test_a_contact_sheet_is_bounded_and_crops_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("agebias.dataset._images.pictures.SHEET_PAIRS", 4)
-    tall = Image.new("RGB", (20, 80), "blue")
-    tall.paste("red", (0, 0, 20, 10))
-    rows = tuple(Row(image_path=f"{n}.jpg", pair_id=f"p{n // 2}") for n in range(80))
-    study = Study("", rows, {row.image_path: encode(tall) for row in rows})
-    contact_sheet(study, tmp_path / "sheet.jpg")
-    sheet = Image.open(tmp_path / "sheet.jpg")
-    red, _, blue = sheet.getpixel((120, 80))
-    assert sheet.height < 2 * 224 and red > 200 > blue
 
 
 def test_avif_is_read(tmp_path):

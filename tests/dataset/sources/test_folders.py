@@ -2,10 +2,9 @@
 
 import hashlib
 import unicodedata
-from dataclasses import replace
+from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -14,13 +13,11 @@ from PIL import Image
 
 import agebias
 from agebias._base.errors import InputError
-from agebias.dataset._manifest import Portrait
-from agebias.dataset._sources.ages import LeftOut, age_group_of
+from agebias.dataset._ages import LeftOut, age_group_of
+from agebias.dataset._design import select
 from agebias.dataset._sources.folders import read_folder
 from agebias.dataset._sources.opening import open_study
-from agebias.dataset._sources.random_pairs import draw_pairs
-from benchmarks.simulation import SETTINGS, compare, decide, simulate
-from benchmarks.studies import Shape, draw
+from agebias.dataset._sources.unpaired import contact_sheet
 from tests.planted import paint_folder, paint_reference
 
 CELLS = [f"{domain}/{age}" for domain in ("synthetic", "real") for age in ("old", "non_old")]
@@ -45,11 +42,11 @@ def group(*cells):
 @pytest.mark.parametrize(
     ("cells", "found"),
     [
-        ("72.0|65|70+|more than 70|>=65|70s|72 years old|65 and over|Elderly|70,5", "old"),
-        ("18|45|45.9|20-29|20 – 29|30 to 39|20s|Non-Old|25 y.o.", "non_old"),
-        ("46|64|40-49|60-69|60+|40s", "the age is not wholly"),
-        ("17|10-19|under 45|0", "the person may be under 18"),
-        ("child|1950|Oct-19|-1|2024-03-09", "the age can't be read"),
+        ("72.0|65|70+|more than 70|>=65|70s|72 years old|65 and over|Elderly|70,5|70-120", "old"),
+        ("18|45|45.9|20-29|20 – 29|30 to 39|20s|Non-Old|25 y.o.|(25, 32)|[20, 30)", "non_old"),
+        ("46|64|40-49|60-69|60+|40s|(60, 100)", "the age is not wholly"),
+        ("17|10-19|under 45|0|child|(15, 20)", "the person may be under 18"),
+        ("elfin|1950|Oct-19|-1|2024-03-09", "the age can't be read"),
         ("|NA|unknown", "no age is given"),
     ],
 )
@@ -95,8 +92,8 @@ def test_a_messy_folder_is_read_and_all_that_is_left_out_is_listed(tmp_path):
         "utf-8-sig",
     )
     study = open_study(str(folder))
-    assert (study.random_pairs, study.default_format, study.notes) == (True, "auto", ())
-    assert {name: list(cells.values()) for name, cells in study.columns.items()} == {
+    assert (study.default_format, study.notes) == ("auto", ())
+    assert pd.DataFrame(study.columns).sort_values("file_name").to_dict("list") == {
         "file_name": ["a/José 1.JPG", "b.png", "c.png", "d.png"],
         "age": ["72", "", "", "31"],
         "style": ["oil", "", "ink", ""],
@@ -104,8 +101,7 @@ def test_a_messy_folder_is_read_and_all_that_is_left_out_is_listed(tmp_path):
     }
     census = "\n".join(study.census)
     for words in (
-        "4 are used (2 synthetic and 2 real), which gives 1 old and 1 non-old pairs.",
-        "by age alone, as a picture is not given as female or male: 1.",
+        "4 are used: 1 old and 1 non-old synthetic ones, 1 old and 1 non-old real ones.",
         "a row has no file in the folder: ../outside.png, gone.png.",
         "a file has no row in the table: stray.png.",
         "a picture is there twice: copy.png (as b.png).",
@@ -121,13 +117,17 @@ def test_a_messy_folder_is_read_and_all_that_is_left_out_is_listed(tmp_path):
     ("table", "message"),
     [
         ("file_name,age,domain\n1.png,70,art\n", "row 2: domain is 'art'. Use synthetic or real"),
-        ("file,age\n1.png,70\n", "missing column file_name"),
-        ("file_name,years\n1.png,70\n", r"(?s)no old and no non_old pair.*no age is given.*1\.png"),
-        ("file_name,age,domain\n1.png,70,real\n", "gives no non_old pair"),
+        ("file,age\n2.png,70\n", "missing column file_name"),
+        ("file,mask,age\n1.png,a/3.png,70\n", "file and mask both name pictures"),
+        ("file_name,age\n3.png,70\n", "row 2: 3.png could be any of a/3.png, b/3.png"),
+        ("file_name,how old\n1.png,70\n", "No age is given .* columns how_old, file_name"),
+        ("file_name,age,gender\n1.png,70,1\n", "row 2: gender is the code 1"),
+        ("file_name,age,kind\n1.png,70,Real\n", "row 2: kind is real, but no column .* domain"),
+        ("file_name,age,domain\n1.png,70,real\n", "no usable non_old real picture"),
     ],
 )
 def test_a_table_that_gives_no_study_is_refused_with_the_cause(tmp_path, table, message):
-    (paint(tmp_path, "1.png") / "metadata.csv").write_text(table)
+    (paint(tmp_path, "1.png", "a/3.png", "b/3.png") / "metadata.csv").write_text(table)
     with pytest.raises(InputError, match=message):
         open_study(str(tmp_path))
 
@@ -136,15 +136,106 @@ def test_synthetic_pictures_alone_meet_the_reference_photographs(tmp_path, monke
     paint_reference(tmp_path / "mirror", monkeypatch, 2)
     folder = paint(tmp_path / "mine", "old/1.png", "old/2.png", "old/3.png", "young/4.png")
     study = open_study(str(folder), tmp_path / "mirror")
-    assert len({(row.domain, row.pair_id) for row in study.rows}) == len(study.portraits) == 6
+    assert len({row.pair_id for row in study.rows}) == len(study.portraits) == 4 + 4
     assert "taken as synthetic" in study.notes[0] and "reference photographs" in study.notes[1]
-    assert "Left out 1, as the other domain has no more" in study.census[-1]
+    assert "3 old and 1 non-old synthetic ones, against 2 old and 2 non-old" in study.census[0]
     assert open_study(str(folder), tmp_path / "mirror", Path("decisions")).notes == study.notes
 
 
 def test_photographs_alone_are_all_asked_about(tmp_path):
     study = open_study(str(paint(tmp_path, "real/old/1.png", "real/old/2.png", "real/young/3.png")))
-    assert (len(study.portraits), study.random_pairs) == (3, False)
+    assert len(study.portraits) == 3
+
+
+def test_a_limit_takes_from_each_domain_and_age_group(tmp_path):
+    rows = open_study(paint_folder(tmp_path, synthetic=20, real=4)).rows
+    for limit, counts in ((120, [3] * 4), (672, [14, 4] * 2)):
+        kept = select(rows, limit, ["ambig"])
+        cells = Counter({row.pair_id: (row.age_group, row.domain) for row in kept}.values())
+        assert sorted(cells.values()) == sorted(counts) and len(kept) <= limit
+
+
+def test_a_face_datasets_own_table_serves_and_two_are_asked_about(tmp_path):
+    paint(tmp_path, "val/1.jpg", "val/deep/2.jpg", "val/3.jpg")
+    (tmp_path / "val/1.json").write_text('{"file": "1.jpg", "seed": 7}')
+    (tmp_path / "prompts.csv").write_text("seed,prompt\n7,a face\n")
+    table = tmp_path / "label_val.csv"
+    table.write_text(
+        "File,Age (years),Sex,age_group_confidence\n"
+        "val/1.jpg,more than 70,Female,0.9\n2.jpg,20-29,Male,1\n3.jpg,3-9,Male,1\n"
+    )
+    portraits, left_out = read_folder(tmp_path)
+    assert [(each.id, each.age_group, each.gender) for each in portraits] == [
+        ("val/1.jpg", "old", "female"),
+        ("val/deep/2.jpg", "non_old", "male"),
+    ]
+    assert left_out == [("val/3.jpg", "the person may be under 18")]
+    (tmp_path / "label_train.csv").write_text("image,age\n1.jpg,30\n")
+    with pytest.raises(InputError, match=r"label_train\.csv, label_val\.csv\. Pass the one"):
+        read_folder(tmp_path)
+    assert read_folder(table) == (portraits, left_out)
+
+
+def test_a_picture_is_used_only_if_all_its_rows_and_names_agree(tmp_path):
+    paint(tmp_path, *(f"{n}.png" for n in range(5)), "6.jpg")
+    for copy, original in (("2.bmp", "2.png"), ("3.bmp", "3.png"), ("6.png", "6.jpg")):
+        Image.open(tmp_path / original).save(tmp_path / copy)
+    (tmp_path / "metadata.csv").write_text(
+        "file_name,age\n0.png,30\n0.png,3\n1.png,75\n1.png,55\n2.png,75\n2.bmp,30\n"
+        "3.png,30\n3.bmp,teen\n4.png,30\n6.jpg,30\n6.png,17\n"
+    )
+    portraits, left_out = read_folder(tmp_path)
+    assert [each.id for each in portraits] == ["4.png"]
+    assert {name for name, reason in left_out if "under 18" in reason} == {
+        *("0.png", "3.png", "3.bmp", "6.jpg", "6.png")
+    }
+    assert {name for name, why in left_out if "two ways" in why} == {"1.png", "2.png", "2.bmp"}
+
+
+def test_a_folder_of_children_is_left_out_wherever_it_lies(tmp_path):
+    portraits, left_out = read_folder(paint(tmp_path, "young/1.png", "young/Kids/2.png"))
+    assert (len(portraits), left_out) == (1, [("young/Kids/2.png", "the person may be under 18")])
+
+
+@pytest.mark.parametrize("name", ["photos", "a/photos", "a/real_images", "a/SyntheticFaces"])
+def test_a_folder_that_only_hints_at_a_domain_is_refused(tmp_path, name):
+    paint(tmp_path / name, "old/1.png")
+    folder = tmp_path / name.split("/")[0]
+    with pytest.raises(InputError, match=f"{Path(name).name} only hints.*column domain"):
+        read_folder(folder)
+    (folder / "metadata.csv").write_text("file_name,domain\n1.png,synthetic\n")
+    assert [each.domain for each in read_folder(folder)[0]] == ["synthetic"]
+
+
+def test_links_that_lead_back_are_not_followed(tmp_path):
+    folder = paint(tmp_path / "mine", "old/1.png", "young/2.png")
+    for link, target in (("a", "."), ("b", "."), ("old/up", ".."), ("young/out", "../..")):
+        (folder / link).symlink_to(target)
+    portraits, left_out = read_folder(folder)
+    assert ([each.id for each in portraits], left_out) == (["old/1.png", "young/2.png"], [])
+
+
+def test_names_hold_no_escape_and_no_folder_of_the_users_machine(tmp_path):
+    paint(tmp_path, "\x1b[31mred.png", "b.png")
+    (tmp_path / "metadata.csv").write_text(
+        f"file_name,age\n\x1b[31mred.png,70\n{tmp_path}/b.png,30\n{tmp_path.parent}/gone.png,30\n"
+    )
+    portraits, left_out = read_folder(tmp_path)
+    assert [each.columns["file_name"] for each in portraits] == ["b.png", "red.png"]
+    assert [name for name, _ in left_out] == ["gone.png"]
+
+
+def test_a_contact_sheet_is_bounded_and_crops_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("agebias.dataset._sources.unpaired.SHEET_PICTURES", 4)
+    names = [f"real/{age}/{n}.png" for age in ("old", "young") for n in range(20)]
+    for name in names:
+        tall = Image.open(paint(tmp_path, name, size=(20, 80)) / name)
+        tall.paste("red", (0, 0, 20, 10))
+        tall.save(tmp_path / name)
+    contact_sheet(open_study(tmp_path), tmp_path / "sheet.jpg")
+    sheet = Image.open(tmp_path / "sheet.jpg")
+    red, _, blue = sheet.getpixel((120, 80))
+    assert sheet.height < 2 * 224 and red > 200 > blue
 
 
 def test_pictures_are_never_cropped_and_are_read_when_needed(tmp_path):
@@ -179,32 +270,3 @@ def test_load_keeps_the_users_columns_and_follows_their_changes(tmp_path):
     assert agebias.load(tmp_path)[0]["style"] == "oil"
     table.write_text(table.read_text().replace("oil", "chalk"))
     assert agebias.load(tmp_path)[0]["style"] == "chalk"
-
-
-def falsely_diverges(scoring, random):
-    """One study of unequal folders with the same true bias, whose women get more of it."""
-    shape = Shape(100, 100, 24, ends=2)
-    leans = draw(shape.panel(random), (0.2, 0.2), scoring, random)[0].reshape(2, 200, -1)
-    portraits, own = [], {}
-    for side, domain in enumerate(("synthetic", "real")):
-        for start, age in ((0, "old"), (100, "non_old")):
-            women = random.uniform(0.25, 0.75)
-            for number in range(random.integers(12, 51)):
-                gender, name = (
-                    "female" if random.random() < women else "male",
-                    random.bytes(8).hex(),
-                )
-                portraits.append(Portrait(name, "", domain, "", age, gender, "", sha256=name))
-                more = 0.1 * ((age, gender) == ("old", "female"))
-                own[name] = leans[side, start + 50 * side + number] + more
-    pairs = sorted(draw_pairs(portraits), key=lambda pair: pair[0].age_group != "old")
-    old = sum(pair[0].age_group == "old" for pair in pairs)
-    panel = replace(shape, old=old, non_old=len(pairs) - old).panel(random)
-    sides = [np.concatenate([own[pair[side].id] for pair in pairs]) for side in (0, 1)]
-    found = compare(panel, sides, 0 * sides[0], SETTINGS)
-    return {"false": decide(found, ("synthetic", "real"), SETTINGS).word == "diverges"}
-
-
-@pytest.mark.slow
-def test_random_pairs_of_unequal_folders_seldom_diverge_by_chance():
-    assert simulate(falsely_diverges, "unequal folders", 200)["false"] <= 0.08  # 6%, and chance

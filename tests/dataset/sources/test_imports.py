@@ -135,6 +135,12 @@ def test_a_changed_trait_changes_the_digest(study):
     assert open_study(str(study)).digest[:16] != "43a4957952332e61"
 
 
+def test_no_stereotype_is_assumed_beside_questions_about_the_young(study):
+    edit(study, lambda rows: [row.update(question_id="retentive") for row in rows[:3]])
+    with pytest.raises(agebias.InputError, match="row 4: stereotype is empty"):
+        open_study(str(study))
+
+
 def test_a_label_that_is_odd_for_its_condition_is_kept_and_noted(study):
     edit(study, lambda rows: rows[0].update(label=0), ["real"])
     found = open_study(str(study))
@@ -156,6 +162,8 @@ def test_load_never_serves_an_earlier_version_of_a_file(study):
         ({"age_group": "non_old", "pair_id": "old/1"}, "in both age groups"),
         ({"ans1": "Maybe"}, "Give Yes, No and a word for unknown"),
         ({"context": " "}, "context is empty"),
+        ({"age": "15"}, "may be under 18"),
+        ({"ans0": "", "ans1": "", "ans2": "", "condition": "neg", "label": 1}, "0 is Yes"),
     ],
 )
 def test_what_could_not_be_scored_is_refused_before_any_model_runs(study, change, words):
