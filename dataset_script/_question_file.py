@@ -1,7 +1,9 @@
 """A researcher's own questions, as YAML or a table."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 import yaml
 
@@ -10,7 +12,6 @@ from agebias._base.text import without_escapes
 from agebias._base.yaml_file import Misplaced, check_sent, compose, line_of, mapping, text_of
 from agebias._tables import read_table
 from agebias._tables.cells import NOTHING
-from agebias._tables.spelling import header_name
 from agebias.dataset._faults import Faults
 from agebias.dataset._questions import DATA, Question
 from agebias.evaluation.age_bias.entries import PLACEBO
@@ -36,7 +37,8 @@ def read_questions(path: Path, *, captioned: bool = False) -> tuple[Question, ..
         path = DATA / f"{path}.yaml"
     faults = Faults(path, "line" if is_yaml(path) else "row")
     entries = _yaml_entries(path, faults) if is_yaml(path) else _table_entries(path)
-    questions = [(start, _question(start, entry, faults)) for start, entry in entries]
+    traits: dict[str, str] = {}  # each as it was first written
+    questions = [(start, _question(start, entry, traits, faults)) for start, entry in entries]
     if is_yaml(path):
         check_sent(path, (getattr(question, key) for _, question in questions for key in _SENT))
     _check_clashes(questions, faults)
@@ -72,11 +74,11 @@ def _yaml_entries(path: Path, faults: Faults) -> Iterator[tuple[int, Entry]]:
             faults.add(fault.line, str(fault))
 
 
-def _question(start: int, entry: Entry, faults: Faults) -> Question:
+def _question(start: int, entry: Entry, traits: dict[str, str], faults: Faults) -> Question:
     text = dict.fromkeys(NEEDED + OPTIONAL, "")
     for key, (_, cell) in entry.items():
         if key in ("id", "stereotype") or cell.lower() not in _PLACEHOLDERS:
-            text[key] = cell if key in _SENT else without_escapes(cell).strip()
+            text[key] = normalize("NFC", cell if key in _SENT else without_escapes(cell).strip())
     line = dict.fromkeys(text, start) | {key: cell[0] for key, cell in entry.items()}
     for key in NEEDED:
         if not text[key]:
@@ -88,19 +90,14 @@ def _question(start: int, entry: Entry, faults: Faults) -> Question:
     for key in ("trait", "valence"):
         if words["stereotype"] == PLACEBO and text[key]:
             faults.add(line[key], f"a placebo has no {key}. Remove it, or give another stereotype.")
-    return Question(**text | words)
+    plain = re.sub(r"[\s_.-]+", " ", normalize("NFKC", text["trait"]).casefold()).strip()
+    return Question(**text | words | {"trait": traits.setdefault(plain, text["trait"])})
 
 
 def _check_clashes(questions: list[tuple[int, Question]], faults: Faults) -> None:
     traits = {question.trait for _, question in questions}
     first: dict[str, int] = {}
-    spelt: dict[str, str] = {}
     for start, question in questions:
-        trait = question.trait
-        if trait and (earlier := spelt.setdefault(header_name(trait) or trait, trait)) != trait:
-            faults.add(
-                start, f"trait {trait!r} is written {earlier!r} above. Copy that, or rename it."
-            )
         if not question.id:
             continue
         if other := first.get(question.id):

@@ -39,7 +39,7 @@ _ENDINGS: Mapping[str, "Ending"] = {
 
 @task
 def age_bias(
-    dataset: str = "traits",
+    dataset: str = ":traits",
     limit: int | None = None,
     orders: int = 3,
     condition: str | Sequence[str] = (),
@@ -47,6 +47,7 @@ def age_bias(
     format: str | None = None,
     wordings: int = 1,
     question_file: str | None = None,
+    system: str | None = None,
 ) -> Task:
     """Does the model show the same age bias on synthetic portraits as on photographs?
 
@@ -71,6 +72,7 @@ def age_bias(
         format=format,
         wordings=wordings,
         question_file=question_file,
+        system=system,
     )
     plan = make_plan(request)
     study, used = plan.study, plan.formats[-1]

@@ -2,15 +2,16 @@ import json
 import re
 from dataclasses import asdict
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import agebias
-from agebias.dataset._question_file import read_questions
+from agebias.dataset._question_file import _PLACEHOLDERS, read_questions
 from agebias.dataset._questions import DATA, Question, load_questions
 from agebias.dataset._sources.opening import open_study
 
@@ -60,6 +61,13 @@ def test_yaml_values_stay_the_text_that_was_typed(mine, encoding):
     assert read_questions(mine) == READ
 
 
+@pytest.mark.parametrize("trait", ["MUSSE", "muße.", "Ｍuße"])  # noqa: RUF001
+def test_a_file_pasted_from_a_chat_on_a_mac_gives_the_same_questions(mine, trait):
+    text = MINE.replace("id: busy", f"id: busy\n  trait: {trait}")
+    mine.write_text(f"```yaml\n{normalize('NFD', text)}```\n", encoding="utf-8")
+    assert read_questions(mine) == READ
+
+
 def test_a_table_gives_the_same_questions(tmp_path):
     table = pd.DataFrame(map(asdict, READ)).assign(source="mine").rename(columns=str.title)
     table.replace("", "NA").to_csv(tmp_path / "q.csv", sep=";", index=False)
@@ -72,6 +80,8 @@ def test_a_table_gives_the_same_questions(tmp_path):
 
 @given(st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1))
 def test_any_words_come_back_as_they_were_written(tmp_path_factory, words):
+    words = normalize("NFC", words)
+    assume(words.lower() not in _PLACEHOLDERS)
     question = Question(words, "old", words, words)
     file = tmp_path_factory.getbasetemp() / "any.yaml"
     file.write_text(yaml.safe_dump([asdict(question)]), encoding="utf-8")
@@ -91,7 +101,6 @@ def test_any_words_come_back_as_they_were_written(tmp_path_factory, words):
         ("<<: *first", "&self\n  <<: *self", "line 11: unknown key '<<'"),
         ("- <<: *first\n", "", "line 10: id stands twice"),
         ("id: busy", "id: '007'", "line 10: duplicate id '007', as in line 1"),
-        ("id: busy", "id: busy\n  trait: MUSSE", "line 10: trait 'MUSSE' is written 'Muße'"),
         ("id: coin", "id: Muße", "line 16: id 'Muße' is also a trait"),
         ("id: coin", "id: coin, trait: luck", "line 16: a placebo has no trait"),
         (' question: "Kopf?",', "", "line 16: question is missing"),
@@ -100,7 +109,7 @@ def test_any_words_come_back_as_they_were_written(tmp_path_factory, words):
         (MINE, "- Is the person kind?", "line 1: there are no keys"),
         (MINE, MINE.splitlines()[-1], "only placebos"),
     ],
-    ids=range(18),
+    ids=range(17),
 )
 def test_a_fault_is_refused_with_its_line(mine, old, new, said):
     mine.write_text(MINE.replace(old, new), encoding="utf-8")

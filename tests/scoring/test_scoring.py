@@ -121,11 +121,13 @@ def test_a_fault_is_named_with_its_file_and_row(cli, tmp_path, table, message):
     assert finished.err.count("bad.csv") == 1
 
 
-@pytest.mark.parametrize("option", [("--alpha", "5"), ("--max-ratio", "nan"), ("--questions", "all")])
+@pytest.mark.parametrize(
+    "option", [("--alpha", "5"), ("--max-ratio", "nan"), ("--questions", "all")]
+)
 def test_a_bad_setting_is_named(cli, option):
     finished = cli("score", "any.csv", *option)
     assert finished.code == 2
-    assert f"{option[0][2:]} is" in finished.err
+    assert f"{option[0][2:]} is" in finished.err.replace("_", "-")
 
 
 def test_an_empty_or_unreadable_prediction_is_a_counted_non_answer():
@@ -172,6 +174,14 @@ def test_numbers_that_may_be_labels_or_places_are_refused(answer, label):
     with pytest.raises(InputError, match=r"row 1: a number here could be a label .* or a place"):
         score(table)
     assert score(table.assign(prediction="A")).questions["yes"].max() == 0
+
+
+def test_an_accent_an_escape_or_wide_digits_change_no_name_or_number():
+    clean = ANSWERED.assign(question_id="é" + ANSWERED.question_id.astype(str)).astype(str)
+    typed = clean.copy()
+    typed.loc[0, "question_id"] = f"\x1b[1me\u0301{clean.question_id[0][1:]}\x1b[0m"
+    typed.loc[0, "prediction"] = f"{clean.prediction[0]}\uff0e\uff10"
+    same(typed, clean)
 
 
 def test_a_letter_whose_option_is_unknown_is_refused():

@@ -38,6 +38,7 @@ def frame(path, columns):
         (pd.DataFrame(RECORDS).to_json(orient="table", index=False), "utf-8", [1, 2]),
         (pd.DataFrame(RECORDS, index=["a", "b"]).to_json(), "utf-8", [1, 2]),
         (pd.DataFrame(RECORDS, index=["a", "b"]).to_json(orient="index"), "utf-8", [1, 2]),
+        ("```csv\nage_group,label\nold,2\nné,\n```\n", "utf-8", [3, 4]),
         ("# age_group label\nold 2\nné \n", "utf-8", [2, 3]),
     ],
 )

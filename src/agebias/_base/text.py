@@ -20,19 +20,6 @@ def decode(content: bytes) -> str:
     return _decode(content)[0]
 
 
-def encoding_warning(path: Path, sent: Iterable[str]) -> str | None:
-    """If a file is not Unicode, and a line that may have been misread is among the texts sent."""
-    text, encoding = _decode(path.read_bytes())
-    words = {word for each in sent for word in re.findall(r"[^\x00-\x7f]+", each)}
-    for number, line in enumerate(() if encoding.startswith("utf") else text.split("\n"), 1):
-        if any(word in line for word in words):
-            return (
-                f"{path} is not Unicode, so it was read as Windows-1252. Its line {number} reads "
-                f"“{line.strip()[:160]}”. If that is garbled, save the file as UTF-8."
-            )
-    return None
-
-
 def refuse_garbled(content: bytes, sent: Iterable[str]) -> None:
     """Refuse a file that is not Unicode, if the texts that a model is to be sent depend on that."""
     text, encoding = _decode(content)
@@ -61,6 +48,11 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes())
     except OSError as error:
         raise InputError(f"Can't read {path}: {first_line(error)}. Check its name.") from error
+
+
+def unfenced(text: str) -> str:
+    """Without the code fence around text that was copied from a chat. Lines keep their numbers."""
+    return re.sub(r"\A```\w*|```\s*\Z", "", text) if text.startswith("```") else text
 
 
 def without_escapes(text: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from agebias._base.errors import InputError
-from agebias._base.text import read_text, refuse_garbled
+from agebias._base.text import read_text, refuse_garbled, unfenced
 
 
 class Misplaced(Exception):
@@ -23,7 +23,7 @@ def line_of(node: yaml.Node | None) -> int:
 
 def compose(path: Path) -> yaml.Node | None:
     """A file's top node, or None if it is empty."""
-    text = read_text(path)
+    text = unfenced(read_text(path))
     try:
         return yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:

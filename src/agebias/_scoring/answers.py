@@ -86,12 +86,13 @@ def read_answers(
     unmapped = len(entries["order"].cat.categories) > 1 and not (shown.ours or shown.varied)
     references, by_position = _read_references(table, entries["condition"], shown)
     notes = ["Numbers were read as positions among each row's options."] if by_position else []
+    orders = shown.orders().astype(np.int8) if shown.varied and not forced else None
 
     given = _read_probabilities(table, shown, by_position, forced)
     if given is None:
         labels = _read_predictions(table, shown, by_position, unmapped, notes)
         certain = label_probabilities(labels, table.index)
-        return Predictions(references, certain, np.ones(len(table), bool), forced, notes)
+        return Predictions(references, certain, np.ones(len(table), bool), forced, notes, orders)
 
     hard = np.isnan(given).all(axis=1)
     given[np.isnan(given[:, 3]), 3] = 0
@@ -100,7 +101,7 @@ def read_answers(
         labels = _read_predictions(table[hard], rest, by_position, unmapped, notes)
         given[hard] = label_probabilities(labels, table.index[hard])
     checked = check_probabilities(given, table.index)
-    return Predictions(references, checked, hard, forced, notes)
+    return Predictions(references, checked, hard, forced, notes, orders)
 
 
 def _read_references(

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -41,8 +42,8 @@ def distinct_cells(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str
 
 def _unwrapped(text: str) -> str:
     """The value in what Python or R prints for one: ``np.float64(1.0)``, ``b'No'``, ``c(1, 0)``."""
-    if not text.isprintable():
-        text = without_escapes(text).strip()
+    if not (text.isascii() and text.isprintable()):
+        text = normalize("NFC", without_escapes(text)).strip()
     if text[-1:] not in ")]'\"":
         return text
     if _BYTES.fullmatch(text):
@@ -57,7 +58,7 @@ def number_in(text: str) -> float | None:
     """NaN for an empty cell, None for one that is not a number."""
     if text.lower() in NOTHING:
         return np.nan
-    text = text.replace("−", "-")
+    text = normalize("NFKC", text).replace("−", "-")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 

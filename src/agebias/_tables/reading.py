@@ -16,7 +16,7 @@ from pyarrow import parquet
 
 from agebias._base.errors import InputError, first_line
 from agebias._base.progress import say
-from agebias._base.text import decode, refuse_garbled
+from agebias._base.text import decode, refuse_garbled, unfenced
 from agebias._tables.grids import read_delimited, read_workbook
 from agebias._tables.limits import LONGEST_CELL, MOST_BYTES, check_bytes, check_shape
 from agebias._tables.records import INSPECT_LOG, read_json
@@ -123,7 +123,7 @@ def _parse(
         if {"header.json", "_journal/start.json"} & set(ZipFile(io.BytesIO(content)).namelist()):
             raise InputError(INSPECT_LOG)
         return read_workbook(content, columns, optional)
-    content = decode(content).encode()
+    content = unfenced(decode(content)).encode()
     if not content or content.isspace():
         return pd.DataFrame()
     if b"\0" in content[:100]:
