@@ -116,6 +116,7 @@ SETS = {
 }
 
 if __name__ == "__main__":
-    # One at a time, since a photograph may be in two pools. The later pool's row counts.
-    everyone = {each.id: each for name in sys.argv[2:] for each in read_pools([Path(name)])}
+    # One at a time, since a photograph may be in two pools. Its row with more columns counts.
+    found = [each for name in sys.argv[2:] for each in read_pools([Path(name)])]
+    everyone = {each.id: each for each in sorted(found, key=lambda each: len(each.columns))}
     SETS[sys.argv[1]](everyone)

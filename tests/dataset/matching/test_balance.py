@@ -1,6 +1,7 @@
 from collections import Counter
 from importlib.resources import files
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -139,3 +140,24 @@ def test_faces_is_balanced_in_each_age_group_and_generator_and_any_start_is_a_fa
     drawn = read_manifest(SHIPPED / "faces/manifest.csv")[::2]
     assert min(Counter((one.source, one.age_group) for one in drawn).values()) >= 15
     assert len({(one.source, one.gender, one.age_group) for one in drawn[:16]}) == 16
+
+
+def test_people_has_equal_age_groups_in_each_race_and_gender():
+    people = pd.read_csv(SHIPPED / "people/pool.csv")
+    cells = pd.crosstab([people["race"], people["gender"]], people["age_group"])
+    assert len(cells) == 14 and cells["old"].equals(cells["non_old"])
+
+
+@pytest.mark.parametrize("name", ["people", "reference"])
+def test_every_unpaired_photograph_passed_its_review(name):
+    review = pd.read_csv(SHIPPED / name / "review.csv", index_col="id")
+    assert not review.loc[pd.read_csv(SHIPPED / name / "pool.csv")["id"], "exclude"].any()
+
+
+def test_the_fresh_pairs_hold_no_picture_of_another_set_of_pairs():
+    def pictures(folder):
+        return {(one.sha256, one.crop) for one in read_manifest(folder / "manifest.csv")}
+
+    fresh = pictures(Path(__file__).parents[3] / "study" / "fresh")
+    assert len(fresh) == 200
+    assert not any(fresh & pictures(SHIPPED / name) for name in ("faces", "whole", "core"))
