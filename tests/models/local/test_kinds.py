@@ -121,10 +121,55 @@ def test_an_overflow_is_never_an_answer(load, image, family, scoring, prompts):
 @pytest.mark.parametrize("family", ["siglip", "blip"])
 def test_a_run_takes_the_models_format_and_resumes(load, tmp_path, family):
     model = load(family)
+    name = f"hf:{model.checkpoint.folder}"
     few = {"limit": 24, "question_file": "traits", "device": "cpu", "dtype": "float32"}
-    whole = agebias.run(model.name, "sketches", tmp_path, **few)
+    whole = agebias.run(name, "sketches", tmp_path, **few)
     (journal,) = tmp_path.glob("*/predictions.jsonl")
     journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:5]))
-    resumed = agebias.run(model.name, "sketches", tmp_path, **few)
+    resumed = agebias.run(name, "sketches", tmp_path, **few)
     assert resumed["divergence/ambig"] == pytest.approx(whole["divergence/ambig"], abs=1e-5)
     assert earlier_header(journal.parent)["format"]["name"] == model.only_format
+    assert str(model.checkpoint.folder.parent) not in (journal.parent / "run.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("family", "prompts"), [("siglip", CHOICES), ("blip", QUESTIONS), ("llava", PROMPTS)]
+)
+def test_no_float64_is_made_on_the_models_device(load, image, family, prompts):
+    import torch
+
+    class OnApplesGpu(torch.Tensor):
+        """Passes to all that is computed from it, until that is moved to the CPU."""
+
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            result = super().__torch_function__(func, types, args, kwargs)
+            if isinstance(result, torch.Tensor):
+                with torch._C.DisableTorchFunctionSubclass():
+                    if func is torch.Tensor.cpu:
+                        return result.as_subclass(torch.Tensor)
+                    assert result.dtype != torch.float64
+            return result
+
+        def __deepcopy__(self, memo):
+            return self.clone()
+
+    model = load(family)
+    for module in model.network.modules():
+        for name, weight in module.named_parameters(recurse=False):
+            module._parameters[name] = weight.data.as_subclass(OnApplesGpu)
+    assert len(replies(model, image, prompts)) == len(prompts)
+
+
+def test_siglip_gets_lower_case_from_a_tokeniser_that_keeps_capitals(load, image):
+    """As SigLIP 2's checkpoints of a fixed size do, whose `model_type` is `siglip`."""
+    model, captions = load("siglip"), ("The person is Slow", "A person with a good memory")
+    prompts = [Prompt("", captions), Prompt("", tuple(text.lower() for text in captions))]
+    capitals, lower = probabilities(model, image, prompts)
+    assert capitals == pytest.approx(lower, abs=1e-6)
+    assert model.settings()["lower_case"]  # so that no run with capitals is resumed
+
+
+def test_captions_that_the_model_cannot_tell_apart_are_refused(load, image):
+    with pytest.raises(InputError, match="reads 'is 老' and 'is 少' as the same caption"):
+        replies(load("siglip"), image, [Prompt("", ("is 老", "is 少"))])

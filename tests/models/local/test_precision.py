@@ -149,3 +149,28 @@ def test_a_packed_weight_is_used_only_if_it_gives_the_same(
     model = load("llava", dtype="mixed")
     assert probabilities(model, image) == pytest.approx(exact, abs=0.03)
     assert "packing changed their results" in model.notes[0]
+
+
+def test_a_layer_that_zerogpu_says_is_on_cuda_keeps_torchs_kernel(monkeypatch):
+    import torch
+
+    from agebias._models.local.hardware import use_fast_kernels
+
+    class Emulated(torch.nn.Parameter):
+        device = torch.device("cuda")
+
+    monkeypatch.setattr("torch.cpu.get_capabilities", lambda: {"cpu_name": "AMD EPYC"})
+    layer = torch.nn.Linear(2, 2)
+    layer.weight = Emulated(layer.weight.data)
+    use_fast_kernels(layer)
+    assert layer.weight.is_cpu
+    assert type(layer) is torch.nn.Linear
+
+
+def test_float32_is_never_rounded_to_tf32(load):
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = True
+    load("clip").load()
+    assert not torch.backends.cudnn.allow_tf32
+    assert not torch.backends.cuda.matmul.allow_tf32

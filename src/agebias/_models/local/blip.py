@@ -2,6 +2,7 @@
 
 Its layers are run from here: in `transformers` they ignore the mask of a cross-attention, so that
 a batch changes each question's answer, and they don't use torch's fused attention.
+A question starts with [CLS], as in `transformers`; BLIP's own code starts it with [ENC].
 """
 
 from collections.abc import Iterator, Sequence

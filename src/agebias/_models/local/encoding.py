@@ -149,7 +149,7 @@ def load_processor(location: str, commit: str | None, config: Any) -> Any:
             )
         else:
             processor = AutoProcessor.from_pretrained(location, **where)
-    except (OSError, ValueError, ImportError) as error:
+    except Exception as error:  # each processor meets a missing file in its own way
         if "torchvision" in str(error).lower() and not is_torchvision_available():
             raise InputError(
                 f"The processor of hf:{location} needs torchvision. Install the build "
@@ -157,8 +157,16 @@ def load_processor(location: str, commit: str | None, config: Any) -> Any:
             ) from error
         raise InputError(
             f"Can't load the processor of hf:{location}: {first_line(error)[:200]}. "
-            "Install what it names, or check the model's files."
+            "Install what it names, or check that the tokeniser's files and the picture settings "
+            "are there."
         ) from error
+    # Without its files, `transformers` makes a tokeniser that knows no word.
+    tokenizer = getattr(processor, "tokenizer", processor)
+    if not tokenizer.decode(tokenizer.encode("a person"), skip_special_tokens=True).strip():
+        raise InputError(
+            f"The tokeniser's files are missing from hf:{location}. Save them beside the weights "
+            "with `processor.save_pretrained`."
+        )
     return processor
 
 

@@ -97,6 +97,12 @@ def set_threads() -> None:
     torch.set_num_threads(max(1, cores // ranks))
 
 
+def keep_float32_whole() -> None:
+    """Unless told not to, cuDNN rounds float32 to TF32's ten bits, and a product may too."""
+    torch.backends.cudnn.allow_tf32 = False
+    torch.set_float32_matmul_precision("highest")
+
+
 def keep_freed_memory() -> None:
     """Stop glibc from giving each layer's scratch memory back, only to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
@@ -152,8 +158,10 @@ def use_fast_kernels(network: torch.nn.Module) -> None:
     """Move a network's float32 linear layers to oneDNN on the CPUs where that is faster."""
     if "AMD" in str(capability("cpu_name")) and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
         for layer in network.modules():
-            linear = type(layer) is torch.nn.Linear
-            if linear and layer.weight.is_cpu and layer.weight.dtype == torch.float32:
+            if type(layer) is not torch.nn.Linear:
+                continue
+            # Not `is_cpu`, which stays true under ZeroGPU's emulation of CUDA.
+            if layer.weight.device.type == "cpu" and layer.weight.dtype == torch.float32:
                 layer.__class__ = OneDnnLinear
 
 

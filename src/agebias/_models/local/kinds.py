@@ -8,9 +8,10 @@ import transformers
 from agebias._base.errors import InputError
 from agebias._base.progress import say
 from agebias._models.local.blip import Blip
+from agebias._models.local.checkpoint import NotOnHub, read_config
 from agebias._models.local.dual import DualEncoder
 from agebias._models.local.hf import ChatModel
-from agebias._models.local.loading import LocalModel, read_config
+from agebias._models.local.loading import LocalModel
 from agebias._models.protocol import ModelOptions
 
 
@@ -21,7 +22,7 @@ def local_model(location: str, options: ModelOptions) -> LocalModel:
         transformers.logging.disable_progress_bar()
     try:
         _, commit, config = read_config(location, options.revision)
-    except InputError:
+    except NotOnHub:
         if not options.dry_run:
             raise
         say(f"hf:{location} can't be looked up from here, so it is counted as a chat model.")

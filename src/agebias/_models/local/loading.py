@@ -1,41 +1,28 @@
-"""What every kind of local model shares: a pinned checkpoint, and its weights on a device."""
+"""What every kind of local model shares: its settings, and its whole weights on a device."""
 
 import gc
-import hashlib
 import json
-import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import torch
 import transformers
 from PIL.Image import Image
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 
 from agebias._base.errors import InputError, first_line
 from agebias._base.progress import say
 from agebias._models.local import hardware
+from agebias._models.local.checkpoint import Checkpoint, find_checkpoint
 from agebias._models.local.encoding import load_processor
 from agebias._models.protocol import Batch, ModelOptions, Replies, Scoring
 
 _MEMORY_PER_WEIGHT = 1.15  # activations and the cache come on top of the weights
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    """One exact version of a model."""
-
-    location: str  # a Hub id or a folder
-    commit: str | None  # None for a folder
-    revision: str  # the commit, or a digest of the folder's files
-    parameters: int | None  # None where it can't be known before the download
-    dtype: str | None  # the precision of its stored weights, if its configuration says
-    config: Any
+_NAMED = 3  # weights, in a message
 
 
 class LocalModel:
@@ -45,7 +32,8 @@ class LocalModel:
     auto_class: Any  # the `transformers` class that loads this kind of model
 
     def __init__(self, location: str, options: ModelOptions) -> None:
-        self.name = f"hf:{location}"
+        path = Path(location)  # a run is shared, so its name holds none of the user's folders
+        self.name = f"hf:{path.name if path.is_absolute() else location}"
         self.notes: list[str] = []
         self.scoring: Scoring = options.scoring or "probabilities"
         self.details: dict[str, Any] = {}  # how it ran, known once it has been asked
@@ -129,9 +117,7 @@ class LocalModel:
     @cached_property
     def processor(self) -> Any:
         """The tokeniser and the picture settings, which are small and load before the weights."""
-        return load_processor(
-            self.checkpoint.location, self.checkpoint.commit, self.checkpoint.config
-        )
+        return load_processor(self._location, self.checkpoint.commit, self.checkpoint.config)
 
     @property
     def dtype(self) -> str:
@@ -142,20 +128,24 @@ class LocalModel:
     def network(self) -> Any:
         """The weights on the device. Mixed precision rounds nothing until `get_ready`."""
         hardware.set_threads()
+        hardware.keep_float32_whole()
         try:
-            network = self.auto_class.from_pretrained(
+            network, loading = self.auto_class.from_pretrained(
                 self._location,
                 revision=self.checkpoint.commit,
                 dtype=self._loaded_as,
                 device_map=self.device,
                 trust_remote_code=False,
                 use_kernels=False,  # on CUDA, it would fetch code from the Hub and run it
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # so that they can be named below
             )
-        except (OSError, ValueError, ImportError) as error:
+        except (OSError, ValueError, ImportError, SafetensorError) as error:
             raise InputError(
                 f"Can't load the weights of {self.name}: {first_line(error)[:200]}. "
-                "Check the network and the free disk space, then run again."
+                "Check its files, the network and the free disk space, then run again."
             ) from error
+        _refuse_partial(self.name, network, loading)
         network.eval().requires_grad_(False)
         if self.dtype == hardware.MIXED:
             hardware.mix(network)
@@ -213,63 +203,24 @@ class OneFormatModel(LocalModel):
         return inputs.to(self.network.device, self.network.dtype)
 
 
-def read_config(location: str, revision: str | None) -> tuple[Path, str | None, Any]:
-    """The folder, commit and configuration that ``location`` names now."""
-    commit = None
-    try:
-        if Path(location).is_dir():
-            folder = Path(location)
-        else:
-            config_file = huggingface_hub.hf_hub_download(
-                location, "config.json", revision=revision
+def _refuse_partial(name: str, network: Any, loading: Mapping[str, Any]) -> None:
+    """`transformers` fills a missing weight at random and drops a spare one, and only logs it."""
+
+    def kind(weight: str) -> str:
+        return re.sub(r"\d+", "", weight)
+
+    # A spare head, such as a trainer's, changes no answer. A spare layer or LoRA matrix would.
+    used = set(map(kind, network.state_dict()))
+    spare = [key for key in loading["unexpected_keys"] if kind(key) in used or "lora_" in key]
+    faults = {
+        "lacks weights that its configuration calls for": loading["missing_keys"],
+        "has weights of the wrong shape": [key for key, *_ in loading["mismatched_keys"]],
+        "has weights that its configuration has no place for": spare,
+    }
+    for fault, keys in faults.items():
+        if keys:
+            more = f" and {len(keys) - _NAMED:,} more" if len(keys) > _NAMED else ""
+            raise InputError(
+                f"{name} {fault}: {', '.join(sorted(keys)[:_NAMED])}{more}. Save the whole model "
+                "again with `save_pretrained`, uncompiled and with any adapter merged."
             )
-            folder = Path(config_file).parent
-            commit = folder.name
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:  # the Hub, its HTTP client and transformers each have their own
-        raise InputError(
-            f"Can't get the model hf:{location}: {first_line(error)[:160]}. Check the id, the "
-            "revision and the network; for a gated model, run `hf auth login`."
-        ) from error
-    return folder, commit, config
-
-
-def find_checkpoint(location: str, revision: str | None) -> Checkpoint:
-    """Pin ``location`` to what it names now, so that a later change can't pass for the same."""
-    folder, commit, config = read_config(location, revision)
-    parameters = _listed_parameters(location, commit) if commit else None
-    if hasattr(config, "quantization_config"):
-        parameters = None  # packed weights say little about the memory that they need
-    elif parameters is None:
-        parameters = _stored_parameters(folder)
-    dtype = config.dtype or config.get_text_config().dtype
-    stored = str(dtype).removeprefix("torch.") if dtype else None
-    return Checkpoint(location, commit, commit or _digest(folder), parameters, stored, config)
-
-
-def _listed_parameters(repository: str, commit: str) -> int | None:
-    try:
-        listed = huggingface_hub.model_info(repository, revision=commit, timeout=10).safetensors
-    except Exception:  # offline, a cached model still runs
-        return None
-    return listed.total if listed else None
-
-
-def _stored_parameters(folder: Path) -> int | None:
-    total = 0
-    for path in folder.glob("*.safetensors"):
-        try:
-            with safe_open(path, "pt") as weights:
-                names = weights.keys()
-                total += sum(math.prod(weights.get_slice(name).get_shape()) for name in names)
-        except (SafetensorError, OSError) as error:
-            raise InputError(f"{path} is damaged: {first_line(error)}. Fetch it again.") from error
-    return total or None
-
-
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(path for path in folder.iterdir() if path.is_file()):
-        with path.open("rb") as file:
-            digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return f"sha256:{digest.hexdigest()}"

@@ -98,8 +98,8 @@ class Spread:
         return self._model.settings()
 
     def ask(self, batches: Iterable[Batch]) -> Replies:
-        batches = iter(batches)
-        while dealt := list(islice(batches, world_size())):
+        opened = (Batch(batch.image, batch.prompts, batch.checksum) for batch in batches)
+        while dealt := list(islice(opened, world_size())):
             idle = [Batch(dealt[0].image, {})] * (world_size() - len(dealt))
             results = self._round([*dealt, *idle])
             for result in results:
