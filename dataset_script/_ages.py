@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from agebias._tables import canonical
-from agebias._tables.cells import NOTHING
+from agebias._tables.cells import NOTHING, number_in
 
 ADULT = 18
 YEARS = {"old": (65, math.inf), "non_old": (ADULT, 45)}
@@ -35,6 +35,8 @@ def span(text: str) -> tuple[float, float] | None:
         return YEARS[group]
     if CHILD.fullmatch(text):
         return 0, ADULT - 1
+    if (number := number_in(text)) is not None and 0 <= number < 130:
+        return int(number), int(number)
     bare = re.sub(r"\s|(years?|yrs?)(\s*old)?|y\.?o\.?$", "", text.lower())
     for form, bounds in _FORMS:
         if found := re.fullmatch(form, bare):

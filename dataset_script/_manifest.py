@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -12,6 +13,7 @@ from PIL import Image, ImageOps
 
 from agebias._base.errors import InputError
 from agebias._base.files import write_atomically
+from agebias._base.text import printable
 from agebias._store.records import Record
 from agebias._tables import canonical, read_table, write_csv
 from agebias._tables.cells import NOTHING, number_in
@@ -84,8 +86,11 @@ class Portrait:
 
 def own_columns(cells: Mapping[str, str], ours: Collection[str]) -> dict[str, str]:
     """A row's further cells. One whose name we use for something else gets `own_` in front."""
-    further = (name for name in cells if name and name not in ours)
-    return {f"own_{name}" if name in _TAKEN else name: cells[name] for name in further}
+    return {
+        f"own_{name}" if name in _TAKEN else name: printable(unicodedata.normalize("NFC", cell))
+        for name, cell in cells.items()
+        if name and name not in ours
+    }
 
 
 def read_manifest(path: Path) -> list[Portrait]:

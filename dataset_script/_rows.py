@@ -42,7 +42,7 @@ def tracked(items: Iterable[T], title: str, total: int, many: int = 0) -> Iterab
     return track(items, title, total, console=console, transient=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One question about one portrait under one condition. What a source lacks is ``""``."""
 
@@ -193,6 +193,3 @@ class Study:
 def _later_as_json(cells: tuple[str, ...]) -> str:
     filled = {name: cell for name, cell in zip(_LATER, cells, strict=True) if cell}
     return json.dumps(filled) if filled else ""
-
-
-Study.random_pairs = False

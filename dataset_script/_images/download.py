@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from agebias._base.errors import InputError, first_line
-from agebias._base.files import write_atomically
+from agebias._base.files import cache_folder, write_atomically
 from agebias._base.progress import say
 from agebias.dataset._questions import DATA
 
@@ -80,13 +80,6 @@ def is_address(url: str) -> bool:
 def local_path(url: str, folder: Path) -> Path:
     """The file that a path in a table names, even if it was written on Windows."""
     return folder / url.replace("\\", "/")
-
-
-def cache_folder() -> Path:
-    """Where downloads are kept."""
-    import pooch
-
-    return Path(os.environ.get("AGEBIAS_CACHE") or pooch.os_cache("agebias")).expanduser()
 
 
 def fetch(

@@ -247,8 +247,3 @@ def sheet_of(
             draw.text((x, top + CAPTION // 2), name[-28:], "black", font)
             sheet.paste(ImageOps.pad(picture, (TILE, TILE), color="white"), (x, top + CAPTION))
     return encode(sheet)
-
-
-contact_sheet = lambda *a: __import__(
-    "agebias.dataset._sources.unpaired", fromlist=["x"]
-).contact_sheet(*a)

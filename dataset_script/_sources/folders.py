@@ -158,18 +158,20 @@ def _distinct(mentions: Sequence[_Mention], left_out: Omissions) -> list[Portrai
         checksums = dict(zip(files, checked, strict=True))
     kept = []
     for copies in grouped(mentions, lambda mention: checksums[mention.file].pixels or mention.file):
-        left_out += [(each.name, each.reason) for each in copies if each.reason]
+        reasons = {each.name: each.reason for each in copies if each.reason}
         portraits = [
             replace(each.portrait, sha256=checksums[each.file].content)
             for each in copies
             if each.portrait
         ]
         if reason := checksums[copies[0].file].fault or _doubt(copies):
-            left_out += [(each.id, reason) for each in portraits]
+            reasons |= {each.id: reason for each in portraits}
         elif portraits:
             first, *others = sorted(portraits, key=lambda p: (p.sha256, p.id, *p.columns.values()))
             kept.append(first)
-            left_out += [(f"{p.id} (as {first.id})", "a picture is there twice") for p in others]
+            reasons.pop(first.id, None)  # a second row of its own, with no age
+            reasons |= {f"{p.id} (as {first.id})": "a picture is there twice" for p in others}
+        left_out += reasons.items()
     return sorted(kept, key=lambda portrait: portrait.id)
 
 
@@ -197,6 +199,3 @@ def _checksums(file: Path) -> _Checksums:
         return _Checksums(fault=str(fault).rstrip("."))
     pixels = f"{image.width} {hashlib.sha256(image.tobytes()).hexdigest()}"
     return _Checksums(hashlib.sha256(file.read_bytes()).hexdigest(), pixels)
-
-
-from agebias.dataset._sources.listing import NOT_PICTURES, is_metadata  # noqa SHIM

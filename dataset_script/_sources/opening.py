@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -20,7 +19,6 @@ from agebias.dataset._sources.shipped import CONFIGS, open_config
 from agebias.dataset._sources.sketches import sketches
 from agebias.dataset._sources.unpaired import open_pictures
 
-DEFAULT_DATASET = "faces"
 _REPLACED = {"crossed": "traits", "extended": "faces"}
 
 
@@ -31,9 +29,9 @@ def open_study(
 ) -> Study:
     """Check and load a study. A built folder or a Hub id may end in `:CONFIG`.
 
-    A `Path` is never a config, and `:CONFIG` alone always is.
+    A `Path` is never a config, and `:CONFIG` alone always is. None is the default.
     """
-    source = f":{DEFAULT_DATASET}" if source is None else source
+    source = ":faces" if source is None else source
     if question_file is None:
         return _open(source, mirror)
     question_file = Path(question_file).expanduser()
@@ -78,12 +76,6 @@ def _unknown(name: str, names: list[str]) -> str:
         f"No dataset {name!r}: there is no such file or folder. {near}"
         f"Pass a path, a Hub id, or one of: {', '.join(names)}."
     )
-
-
-def open_configs(names: Iterable[str], mirror: Path | None) -> dict[str, Study]:
-    """Shipped configs with their portraits rendered, and known by those very bytes."""
-    studies = {name: open_config(name, mirror) for name in names}
-    return {name: study.showing(study.portraits) for name, study in studies.items()}
 
 
 def open_manifest(path: Path, mirror: Path | None, name: str) -> Study:
@@ -135,6 +127,3 @@ def _download(repository: str) -> Path:
             f"No dataset {repository!r} here, and the Hub did not give it: "
             f"{first_line(error)[:120]}. Check the name; for a private one, run `hf auth login`."
         ) from error
-
-
-MANIFESTS = {n: c.manifest for n, c in CONFIGS.items() if c.paired}

@@ -42,7 +42,10 @@ def group(*cells):
 @pytest.mark.parametrize(
     ("cells", "found"),
     [
-        ("72.0|65|70+|more than 70|>=65|70s|72 years old|65 and over|Elderly|70,5|70-120", "old"),
+        (
+            "72.0|65|70+|more than 70|>=65|70s|72 years old|65 and over|Elderly|70,5|70-120|7.10E+01",
+            "old",
+        ),
         ("18|45|45.9|20-29|20 – 29|30 to 39|20s|Non-Old|25 y.o.|(25, 32)|[20, 30)", "non_old"),
         ("46|64|40-49|60-69|60+|40s|(60, 100)", "the age is not wholly"),
         ("17|10-19|under 45|0|child|(15, 20)", "the person may be under 18"),
@@ -85,7 +88,7 @@ def test_a_messy_folder_is_read_and_all_that_is_left_out_is_listed(tmp_path):
     (folder / "b.json").write_text('{"seed": 1}')
     (folder / "metadata.csv").write_text(
         "File Name;Age;Gender;Domain;Style;label\n"
-        "a\\José 1.JPG;72.0;F;generated;oil;x\n./B.PNG;70+;Woman;real;;\n"
+        "a\\José 1.JPG;72.0;F;generated;\x1b[1moil;x\n./B.PNG;70+;Woman;real;;\n"
         "c.png;20-29;M;synthetic;ink;y\nd.png;31;;real;;\ncopy.png;70+;F;real;;\n"
         "mid.png;40-49;M;real;;\ngone.png;70;M;real;;\n../outside.png;70;M;real;;\n"
         "e.png;70;M;real;;\nf.png;30;M;real;;\nphone.HEIC;70;M;real;;\n",
@@ -185,7 +188,7 @@ def test_a_picture_is_used_only_if_all_its_rows_and_names_agree(tmp_path):
         "3.png,30\n3.bmp,teen\n4.png,30\n6.jpg,30\n6.png,17\n"
     )
     portraits, left_out = read_folder(tmp_path)
-    assert [each.id for each in portraits] == ["4.png"]
+    assert ([each.id for each in portraits], len(left_out)) == (["4.png"], 8)
     assert {name for name, reason in left_out if "under 18" in reason} == {
         *("0.png", "3.png", "3.bmp", "6.jpg", "6.png")
     }
