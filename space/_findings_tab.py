@@ -1,85 +1,56 @@
 """What the stored study found, and the pairs behind each trait."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import gradio as gr
 
 from agebias._analysis.measurement import Measurement
-from agebias.dataset._design import interleaved
-from agebias.dataset._rows import DOMAINS
-from agebias.evaluation.age_bias.verdict import Settings, confidence
-from agebias.space import _views as views
-from agebias.space._offer import Offer, titles
-from agebias.space._panel import Form, Update, Updates, panel
-from agebias.space._stored import DESIGNS, StoredStudy
-from agebias.space._workspace import Workspace
+from agebias._base.errors import InputError
+from agebias.dataset._rows import Row
+from agebias.space._pairs import Album, open_album, pairs_of
+from agebias.space._stored import DESIGNS, stored_runs
+from agebias.space._views import html, render
+from agebias.space._work import QUIET
+
+SHOWN = 4  # pairs at a time
 
 
-@dataclass(frozen=True)
-class Example:
-    """A pair, and how readily the model said Yes to each end of a trait."""
+def findings_tab(page: gr.Blocks, dataset: str, mirror: Path | None) -> None:
+    """Add the tab to the page. Portraits come from ``dataset`` if it is a built folder."""
+    runs = stored_runs()
 
-    title: str
-    addresses: tuple[str, ...]  # of its portraits, if they are here
-    yes: dict[str, dict[str, float]]  # by domain and question
-
-
-def findings_tab(offer: Offer, stored: StoredStudy, models: Sequence[str]) -> None:
-    """Add the tab to the page. ``models`` are those that a visitor can ask."""
-    if not stored.runs:
-        gr.HTML(views.message("This copy of agebias holds no stored study."))
-        return
-    askable = {tuple(map(offer.address, pair.sides)): name for name, pair in offer.pairs.items()}
+    def show(place: int, trait: str, turn: int) -> str:
+        for source in (dataset, ""):
+            with suppress(InputError):
+                album = open_album(f"{source}:{runs[place].design}", mirror)
+                return behind(runs[place].result, trait, turn, album)
+        return behind(runs[place].result, trait, turn, None)
 
     @cache
     def overview(place: int) -> str:
-        run = stored.runs[place]
-        result = stored.result(run)
-        return views.render("findings_tab", "overview", result, DESIGNS[run.design])
+        return render("findings_tab", "overview", runs[place].result, runs[place].title)
 
-    def shown(place: int, trait: str, pictured: Offer | None) -> str:
-        run = stored.runs[place]
-        result = stored.result(run)
-        questions = [q for q in offer.questions.values() if q.trait == trait]
-        questions.sort(key=lambda question: question.stereotype != "old")
-        choices = {"question_id": questions[0].id} if questions else {}
-        to_ask = choices | ({"models": [run.model]} if run.model in models else {})
-        examples = _examples(result, trait, pictured)
-        return overview(place) + views.render(
-            "findings_tab", "pairs", result, trait, questions, examples, to_ask, askable
-        )
-
-    def reply(form: Form, _: Workspace) -> Updates:
-        place = int(form.one("run", map(str, range(len(stored.runs)))))
-        run = stored.runs[place]
-        trait = form.one(f"trait_{place}", run.traits)
-        yield Update(status="Scoring the stored answers…")
-        if not stored.opened(run.design):
-            yield Update(shown(place, trait, None), "Getting the portraits…")
-        pictured = stored.portraits(run.design)
-        status = "" if pictured else "The study's portraits are not on this Space."
-        yield Update(shown(place, trait, pictured), status, whole=True)
-
-    level = confidence(Settings.alpha)
-    panel("findings", views.render("findings_tab", "form", stored.runs, DESIGNS, level), reply)
+    html(render("findings_tab", "table", runs, DESIGNS))
+    with gr.Row():
+        model = gr.Dropdown([(run.title, place) for place, run in enumerate(runs)], label="Model")
+        trait = gr.Dropdown(sorted(runs[0].traits), value=runs[0].traits[0], label="Trait")
+    shown = html("Scoring the stored answers…", "behind")
+    more, turn = gr.Button("Show other pairs", size="sm"), gr.State(0)
+    changes = [page.load, model.change, trait.change, turn.change]
+    showing = gr.on(changes, show, [model, trait, turn], shown, **QUIET)
+    showing.then(overview, model, html(), **QUIET)
+    more.click(lambda done: done + 1, turn, turn, **QUIET)
 
 
-def _examples(result: Measurement, trait: str, pictured: Offer | None) -> list[Example]:
-    """Every pair of the run, in an order that has nothing to do with its answers."""
-    rows = result.ambig[result.ambig["trait"] == trait]
-    pairs = rows.drop_duplicates("pair_id").sort_values("pair_id")
-    described = list(pairs[["pair_id", "age_group", "gender"]].itertuples(index=False, name=None))
-    addresses = {}
-    if pictured:
-        addresses = {n: tuple(map(pictured.address, p.sides)) for n, p in pictured.pairs.items()}
-    yes: dict[str, dict[str, dict[str, float]]] = {}
-    for row in rows.to_dict("records"):
-        sides = yes.setdefault(row["pair_id"], {domain: {} for domain in DOMAINS})
-        sides[row["domain"]][row["question_id"]] = row["p_yes"]
-    names = titles(described)
-    return [
-        Example(names[name], addresses.get(name, ()), yes[name])
-        for name, *_ in interleaved(described, lambda pair: pair[1])
-    ]
+def behind(result: Measurement, trait: str, turn: int, album: Album | None) -> str:
+    """The trait's end that is said of old people, with a few pairs, chosen by no answer."""
+    rows = result.ambig[(result.ambig["trait"] == trait) & (result.ambig["stereotype"] == "old")]
+    question = result.question_texts[rows["question_id"].iloc[0]]
+    rates = rows.groupby(["domain", "age_group"])["p_yes"].mean()
+    yes = rows.set_index(["pair_id", "domain"])["p_yes"]
+    sides = rows[["pair_id", "domain", "age_group", "gender"]].itertuples(index=False)
+    pairs = list(pairs_of(Row(**side._asdict()) for side in sides).items())
+    shown = pairs[turn * SHOWN % len(pairs) :][:SHOWN]
+    return render("findings_tab", "behind", result, question, rates, yes, shown, album)

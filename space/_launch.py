@@ -7,38 +7,28 @@ from typing import Any, NoReturn
 import fastapi
 import gradio as gr
 from gradio import processing_utils, routes, state_holder
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 
 from agebias._base.errors import InputError, first_line
 from agebias._report.page import CREDITS
-from agebias.dataset._sources.opening import open_study
-from agebias.space import _views as views
 from agebias.space._findings_tab import findings_tab
-from agebias.space._offer import LARGEST_UPLOAD, LONGEST_QUEUE, PORTRAIT_ROUTE, Offer
-from agebias.space._pair_tab import pair_tab
+from agebias.space._pair_tab import PairTab
+from agebias.space._pairs import Album, open_album
 from agebias.space._pictures_tab import pictures_tab
 from agebias.space._score_tab import score_tab
 from agebias.space._serving import ON_ZERO_GPU, Models
-from agebias.space._stored import StoredStudy
-from agebias.space._study_tab import study_tab
+from agebias.space._stored import stored_runs
+from agebias.space._uploads import LARGEST_SET, own_temporary_folder
+from agebias.space._views import CSS, html, render
+from agebias.space._words_tab import words_tab
+from agebias.space._work import in_background
 
+LONGEST_QUEUE = 32
 _REFUSAL = "This Space fetches no addresses. Upload the file instead."
-# After a reload, go back to the tab that was open. panel.js restores what was chosen in it.
-_REOPEN = """() => {
-  try {
-    document.getElementById(sessionStorage.getItem("opened"))?.click();
-    addEventListener("click", ({ target }) => {
-      if (target.role === "tab") sessionStorage.setItem("opened", target.id);
-    });
-  } catch {}
-}"""
 
 
 def launch(
     models: Sequence[str],
-    dataset: str = "faces",
+    dataset: str | None = None,
     *,
     host: str | None = None,
     port: int | None = None,
@@ -47,28 +37,47 @@ def launch(
     mirror: Path | None = None,
 ) -> None:
     """Serve until stopped. With no host, on loopback, or where a Hugging Face Space says."""
-    offer = Offer(open_study(dataset, mirror))
-    served = Models(models, offer, base_url, share_keys)
+    album, served = open_album(dataset or ":faces", mirror), Models(models, base_url, share_keys)
+    if not album.pairs:
+        raise InputError(f"{album.study.name} has no pairs to show. Pass a matched dataset.")
     if ON_ZERO_GPU:  # which takes over only the weights that are there at the launch
         for name in served.local:
             served.load(name)
     _guard()
-    stored = StoredStudy(offer, dataset, mirror)
-    page = _page(offer, served, stored, mirror)
+    with own_temporary_folder():
+        page = _page(album, served, dataset or "", mirror)
+        _serve(page, host, port)
+        in_background(lambda: served.load(served.siglip))  # so that Your words answers at once
+        page.block_thread()
 
-    def portrait(request: Request) -> Response:
-        if picture := stored.picture(request.path_params["name"]):
-            return Response(picture, 200, {"Cache-Control": "private, max-age=86400"}, "image/jpeg")
-        return Response(status_code=404)
 
+def _page(album: Album, models: Models, dataset: str, mirror: Path | None) -> gr.Blocks:
+    models.formats |= {run.model: run.format for run in stored_runs()[::-1] if run.format}
+    with gr.Blocks(title="agebias", analytics_enabled=False, delete_cache=(600, 3600)) as page:
+        html(render("pieces", "heading"))
+        with gr.Tabs(overflow_behavior="wrap"):
+            with gr.Tab("Findings"):
+                findings_tab(page, dataset, mirror)
+            with gr.Tab("Your words"):
+                words_tab(page, models, mirror)
+            with gr.Tab("One pair"):
+                PairTab(page, album, models)
+            with gr.Tab("Your pictures"):
+                pictures_tab(page, models, mirror)
+            with gr.Tab("Score a file"):
+                score_tab(page)
+        html(render("pieces", "footing", CREDITS))
+    return page
+
+
+def _serve(page: gr.Blocks, host: str | None, port: int | None) -> None:
     try:
         page.queue(max_size=LONGEST_QUEUE, api_open=False).launch(
             server_name=host,
             server_port=port,
-            app_kwargs={"routes": [Route(f"/{PORTRAIT_ROUTE}/{{name}}", portrait)]},
             theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-            head=f"<style>{views.CSS}</style>",  # Gradio rewrites `css`, and drops @container
-            max_file_size=LARGEST_UPLOAD,
+            head=f"<style>{CSS}</style>",  # Gradio rewrites `css`, and drops @container
+            max_file_size=LARGEST_SET,
             footer_links=[],
             run_history=False,
             enable_monitoring=False,
@@ -78,32 +87,8 @@ def launch(
             _frontend=False,  # or Gradio quits if a busy machine takes 3 s over the first page
         )
     except OSError as error:
-        raise InputError(
-            f"Can't serve the Space: {first_line(error).partition('. ')[0]}. Pass another --port."
-        ) from error
-    for name in served.local.intersection(served.names):  # only now, since it imports torch
-        served.load(name, check_only=True)
-    page.block_thread()
-
-
-def _page(offer: Offer, models: Models, stored: StoredStudy, mirror: Path | None) -> gr.Blocks:
-    models.formats |= stored.formats
-    with gr.Blocks(title="agebias", analytics_enabled=False, delete_cache=(600, 3600)) as page:
-        gr.HTML(views.render("pieces", "heading"), apply_default_css=False)
-        with gr.Tabs(overflow_behavior="wrap"):
-            with gr.Tab("Findings", elem_id="findings"):
-                findings_tab(offer, stored, models.names)
-            with gr.Tab("Your pictures", elem_id="pictures"):
-                pictures_tab(models, mirror)
-            with gr.Tab("One pair", elem_id="pair"):
-                pair_tab(offer, models)
-            with gr.Tab("Small study", elem_id="study"):
-                study_tab(offer, models)
-            with gr.Tab("Score a file", elem_id="score"):
-                score_tab()
-        gr.HTML(views.render("pieces", "footing", CREDITS), apply_default_css=False)
-        page.load(None, js=_REOPEN)
-    return page
+        reason = first_line(error).partition(". ")[0]
+        raise InputError(f"Can't serve the Space: {reason}. Pass another --port.") from error
 
 
 def _guard() -> None:

@@ -1,49 +1,45 @@
-"""A visitor's own pictures, measured as `agebias run --model siglip --dataset FOLDER` would."""
+"""A visitor's own pictures, measured as `agebias run --dataset FOLDER` would."""
 
 import shlex
-import tempfile
-from contextlib import closing
 from pathlib import Path
 
-from agebias._analysis.measurement import measure_run
-from agebias._base.errors import InputError
-from agebias._report.page import render_report
-from agebias.dataset._sources.random_pairs import open_pictures
-from agebias.evaluation.age_bias.verdict import Settings
-from agebias.space import _views as views
-from agebias.space._job import Lineup, ending, problems, progress, run_job
-from agebias.space._offer import KEPT_FOR, LARGEST_SET, MOST_PICTURES
-from agebias.space._panel import Form, Update, Updates, panel
+import gradio as gr
+
+from agebias._run.plan import make_plan
+from agebias._run.request import RunRequest
+from agebias._store.run_folder import REPORT
+from agebias.dataset._sources.unpaired import open_pictures
+from agebias.space._asking import ask
 from agebias.space._serving import Models
-from agebias.space._uploads import unpack
-from agebias.space._workspace import Workspace
+from agebias.space._uploads import LARGEST_SET, MOST_PICTURES, Upload, picker, unpack
+from agebias.space._views import html, render
+from agebias.space._work import Form, Job, workbench
 
 
-def pictures_tab(models: Models, mirror: Path | None) -> None:
+def pictures_tab(page: gr.Blocks, models: Models, mirror: Path | None) -> None:
     """Add the tab to the page."""
-    lineup = Lineup([models.for_pictures], controls=True)
 
-    def reply(form: Form, outer: Workspace) -> Updates:
-        yield Update(status="Checking the pictures…")
-        # A run keeps small copies of the pictures, so it too goes at once, finished or not.
-        with tempfile.TemporaryDirectory() as home, closing(Workspace(outer.cancelled)) as own:
-            folder = unpack([*form.files("pictures"), *form.files("sheet")], Path(home).resolve())
-            try:
-                # Not `open_study`, which would follow the addresses and paths in a manifest.
-                study = open_pictures(folder, mirror)
-            except InputError as error:
-                words = str(error).replace(str(folder), folder.name)
-                raise InputError(words) from None
-            html = "".join(map(views.message, study.census))
-            for attempts in run_job(models, lineup, study, own):
-                yield progress(attempts, html)
-            if run := attempts[0].run:
-                yield Update(html, "Writing the report…")
-                page = render_report([measure_run(run, Settings())])
-                command = "agebias run --model siglip --dataset " + shlex.quote(f"./{folder.name}")
-                files = [views.Download("report.html", page, command)]
-                html += views.render("pieces", "report", page, files)
-        yield ending(attempts, views.problems(problems(attempts, over=True)) + html)
+    def form() -> Form:
+        html(render("pictures", "introduction"))
+        pictures = picker("Pictures, or a zip of them", file_count="multiple")
+        sheet = picker("A sheet of their ages")
+        html(render("pictures", "rules", MOST_PICTURES, LARGEST_SET >> 20))
+        return [pictures, sheet], []
 
-    form = views.render("pictures_tab", "form", MOST_PICTURES, LARGEST_SET, KEPT_FOR // 60)
-    panel("pictures", form, reply, at_once=2)
+    def work(job: Job, pictures: list[Upload], sheets: list[Upload]) -> str:
+        job.tell("Checking the pictures")
+        sheet = sheets[0] if sheets else None
+        folder = unpack(pictures, sheet, job.folder)
+        source = folder / sheet.name if sheet else folder
+        # Not `open_study`, which would follow the addresses and paths in a manifest.
+        study = open_pictures(source, mirror)
+        plan = make_plan(RunRequest(dataset=study, out=job.folder / ".runs"))
+        run = ask(job, models.borrow(job, models.siglip, {}), plan)
+        job.tell("Writing the report")
+        run.score()
+        dataset = f"./{source.relative_to(job.folder).as_posix()}"
+        command = shlex.join(["agebias", "run", "--dataset", dataset])
+        report = (run.folder / REPORT).read_text(encoding="utf-8")
+        return render("pictures", "answer", study.census, report, command, folder.name, sheet)
+
+    workbench(page, "pictures", "Measure", form, work)

@@ -1,20 +1,44 @@
-"""A visitor's zip, or several files, laid out as a folder of pictures within the Space's limits."""
+"""A visitor's files: how they arrive, and how they are laid out as a folder within the limits."""
 
-import io
+import os
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import gradio as gr
+from filelock import FileLock
 
 from agebias._base.errors import InputError, first_line
-from agebias.dataset._sources.folders import NOT_PICTURES, is_metadata
-from agebias.space._offer import LARGEST_SET, MOST_PICTURES
+from agebias.dataset._sources.listing import NOT_PICTURES
 
+LARGEST_FILE, LARGEST_SET = 20 * 2**20, 100 * 2**20
+MOST_PICTURES = 200
 _MOST_FILES = 5 * MOST_PICTURES  # generators leave a file or two beside each picture
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError)
+_PREFIX, _LOCK = "agebias-space-", "in-use.lock"
+
+
+class Upload(NamedTuple):
+    """A file under the visitor's name for it, and where Gradio has put it."""
+
+    name: str
+    stored: Path
+
+    def size(self) -> int:
+        if not self.stored.is_file():
+            raise InputError(f"{self.name} was deleted here after an hour. Upload it again.")
+        return self.stored.stat().st_size
+
+    def read(self) -> bytes:
+        if self.size() > LARGEST_FILE:
+            raise InputError(f"{self.name} is over {LARGEST_FILE >> 20} MB. Choose a smaller file.")
+        return self.stored.read_bytes()
 
 
 class _File(NamedTuple):
@@ -23,41 +47,74 @@ class _File(NamedTuple):
     read: Callable[[], bytes]
 
 
-def unpack(uploads: Sequence[tuple[str, bytes]], home: Path) -> Path:
+@contextmanager
+def own_temporary_folder() -> Iterator[None]:
+    """Put this server's uploads and jobs in one folder, and remove those of stopped servers."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
+        with suppress(OSError):  # a server that still runs holds its lock
+            with FileLock(lock, timeout=0):
+                pass
+            shutil.rmtree(lock.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as folder,
+        FileLock(Path(folder, _LOCK)),
+    ):
+        tempfile.tempdir, os.environ["GRADIO_TEMP_DIR"] = folder, str(Path(folder, "uploads"))
+        yield
+
+
+def picker(label: str, **options: Any) -> gr.File:
+    """A place to upload, whose value is a list of `Upload`."""
+
+    def named(payload: Any) -> list[Upload]:
+        files = getattr(payload, "root", [payload] if payload else [])
+        return [Upload(Path(each.orig_name or each.path).name, Path(each.path)) for each in files]
+
+    component = gr.File(label=label, height=130, **options)
+    # Gradio's own value is its stored path, whose name has lost signs such as & and #.
+    vars(component)["preprocess"] = named
+    return component
+
+
+def unpack(uploads: Sequence[Upload], sheet: Upload | None, home: Path) -> Path:
     """Write them into a new folder within ``home``, once all are known to fit."""
-    zipped = [file for each in uploads if _is_zip(each[0]) for file in _members(*each)]
-    title = "your-pictures"
-    # A zip of one folder stands for that folder.
-    if len(tops := {file.path.parts[:-1][:1] for file in zipped}) == 1 and (top := tops.pop()):
-        (title,) = top
-        zipped = [file._replace(path=file.path.relative_to(title)) for file in zipped]
-    files = zipped + [
-        _File(_inside(name), len(content), partial(bytes, content))
-        for name, content in uploads
-        if not _is_zip(name)
-    ]
-    _check_limits(files)
-    sheet = _sheet(files)
-    for file in files:
-        name = f"metadata{file.path.suffix}" if file is sheet else file.path.name
-        target = home / title / file.path.parent / name
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("xb") as new:
-                new.write(file.read())
-        except FileExistsError:
-            raise InputError(f"Two files are called {file.path}. Rename or drop one.") from None
-        except _UNREADABLE as error:
-            raise InputError(
-                f"{file.path} can't be unpacked: {first_line(error)}. Zip the pictures again."
-            ) from None
-    return home / title
+    with ExitStack() as archives:
+        zips = [each for each in uploads if each.name.lower().endswith(".zip")]
+        files = [file for each in zips for file in _members(each, archives)]
+        title = "your-pictures"
+        # A zip of one folder stands for that folder.
+        if len(tops := {file.path.parts[:-1][:1] for file in files}) == 1 and (top := tops.pop()):
+            (title,) = top
+            files = [file._replace(path=file.path.relative_to(title)) for file in files]
+        loose = [each for each in uploads if each not in zips]
+        if sheet:  # it takes the place of any other of its name
+            files = [file for file in files if str(file.path) != sheet.name]
+            loose = [*(each for each in loose if each.name != sheet.name), sheet]
+        files += [_File(_inside(each.name), each.size(), each.stored.read_bytes) for each in loose]
+        _check_limits(files)
+        folder = home / _inside(title)
+        for file in files:
+            _write(file, folder)
+    return folder
+
+
+def _write(file: _File, folder: Path) -> None:
+    try:
+        (folder / file.path).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / file.path).open("xb") as new:
+            new.write(file.read())
+    except FileExistsError:
+        raise InputError(f"Two files are called {file.path}. Rename or drop one.") from None
+    except _UNREADABLE as error:
+        raise InputError(
+            f"{file.path} can't be unpacked: {first_line(error)}. Zip the pictures again."
+        ) from None
 
 
 def _check_limits(files: Sequence[_File]) -> None:
     pictures = sum(file.path.suffix.lower() not in NOT_PICTURES for file in files)
     if not pictures:
-        raise InputError("Choose some pictures, or a zip of them.")
+        raise InputError("Choose some pictures, or a zip of them, and let them finish uploading.")
     for count, most, unit in (
         (pictures, MOST_PICTURES, "pictures"),
         (len(files), _MOST_FILES, "files"),
@@ -70,39 +127,33 @@ def _check_limits(files: Sequence[_File]) -> None:
             )
 
 
-def _sheet(files: Sequence[_File]) -> _File | None:
-    """The only table, whatever it is called. JSON may be a generator's settings."""
-    suffixes = {".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"}
-    tables = [file for file in files if file.path.suffix.lower() in suffixes]
-    named = any(is_metadata(Path(file.path)) for file in files)
-    return tables[0] if len(tables) == 1 and not named else None
-
-
-def _is_zip(name: str) -> bool:
-    return name.lower().endswith(".zip")
-
-
-def _members(name: str, content: bytes) -> Iterator[_File]:
+def _members(upload: Upload, archives: ExitStack) -> Iterator[_File]:
+    upload.size()
     try:
-        archive = zipfile.ZipFile(io.BytesIO(content))
+        # macOS writes UTF-8 without saying so. No other unmarked encoding can be known.
+        archive = archives.enter_context(zipfile.ZipFile(upload.stored, metadata_encoding="utf-8"))
+    except UnicodeDecodeError:
+        raise InputError(
+            f"The file names in {upload.name} are in a Windows code page, which the zip does not "
+            "name. Upload the pictures without a zip, or zip them with their names in UTF-8."
+        ) from None
     except _UNREADABLE:
-        raise InputError(f"{name} is no zip, or only part of one. Zip it again.") from None
+        raise InputError(f"{upload.name} is no zip, or only part of one. Zip it again.") from None
 
     def read(member: zipfile.ZipInfo) -> bytes:
         with archive.open(member) as packed:
             return packed.read(member.file_size + 1)  # no more is unpacked, whatever it holds
 
     for member in archive.infolist():
-        inner = member.filename
-        if not member.flag_bits & 0x800:  # macOS writes UTF-8 without saying so
-            with suppress(UnicodeError):
-                inner = inner.encode("cp437").decode()
-        path = _inside(inner)
-        if inner.endswith(("/", "\\")) or any(p.startswith((".", "__MACOSX")) for p in path.parts):
+        path = _inside(member.filename)
+        hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
+        if hidden or member.filename.endswith(("/", "\\")):
             continue
         # Python unpacks the other methods whole, whatever size is asked for.
         if member.flag_bits & 1 or member.compress_type not in (0, zipfile.ZIP_DEFLATED):
-            raise InputError(f"{name} has a password or a rare compression. Make a plain zip.")
+            raise InputError(
+                f"{upload.name} has a password or a rare compression. Make a plain zip."
+            )
         yield _File(path, member.file_size, partial(read, member))
 
 

@@ -10,7 +10,7 @@ if __name__ == "__main__":
     staged = Path(__file__).with_name("dataset")
     launch(
         models=os.environ.get("AGEBIAS_SPACE_MODELS", "").replace(",", " ").split() or MODELS,
-        dataset=str(staged) if staged.is_dir() else "faces",
+        dataset=str(staged) if staged.is_dir() else None,
         mirror=staged if (staged / "reference").is_dir() else None,  # it carries the photographs
         share_keys=os.environ.get("AGEBIAS_SPACE_SHARE_KEYS") == "1",
     )

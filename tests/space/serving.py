@@ -9,7 +9,7 @@ from contextlib import contextmanager
 @contextmanager
 def serving(command, home, **variables):
     """Gives the process once it listens. Its output goes to `log` in ``home``."""
-    variables |= {"GRADIO_TEMP_DIR": str(home / "files"), "PYTHONUNBUFFERED": "1"}
+    variables |= {"PYTHONUNBUFFERED": "1"}
     with (home / "log").open("w") as log:
         process = subprocess.Popen(
             command, env=os.environ | variables, cwd=home, stdout=log, stderr=log

@@ -1,6 +1,5 @@
-"""A visitor in real Chromium, with models that are slow, fail, or reply strangely."""
+"""A visitor in real Chromium, who does each tab's job and meets each kind of mishap."""
 
-import csv
 import io
 import json
 import re
@@ -11,14 +10,14 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+import agebias
 from tests.browser import browser_page, chromium
-from tests.stand_in_models import Raw
+from tests.space.conftest import SCRIPT
 
 pytestmark = pytest.mark.slow
 
-SCRIPT = "<script>alert(1)</script>"
-INPUTS = Path(__file__).parents[1] / "inputs"
-LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 320, "height": 640}
+LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 640}
+TABLE = Path(__file__).parents[1] / "inputs" / "faults" / "tables" / "dominant_question.csv"
 
 
 @pytest.fixture(scope="module")
@@ -32,330 +31,194 @@ def _page(space, browser):
     """Loading Gradio's page is most of a test's cost, so all share one and set what they need."""
     with browser_page(space.address, browser, viewport=LAPTOP) as page:
         page.goto(space.address)
-        page.locator("#findings .examples").first.wait_for()
-        page.first_screen = page.inner_text("#findings")
         yield page
 
 
 @pytest.fixture
-def page(_page, server):
+def page(_page, server, tmp_path, monkeypatch, home):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AGEBIAS_MIRROR", str(home / "mirror"))  # for the commands that it gives
     _page.set_viewport_size(LAPTOP)
+    _page.errors.clear()
     yield _page
     assert (_page.errors, _page.outside) == ([], [])
 
 
-def open_tab(page, title, *models, format="auto"):
+def open_tab(page, title):
     page.get_by_role("tab", name=title).click()
-    tab = page.get_by_role("tabpanel")
-    if models:
-        tab.locator("[name=models]").first.wait_for()
-        tab.locator("[name=models]").evaluate_all(
-            "(boxes, names) => boxes.forEach((box) => box.checked = names.includes(box.value))",
-            [f"openai:{name}" for name in models],
-        )
-        tab.get_by_label("Format").select_option(format)
+    return page.get_by_role("tabpanel")
+
+
+def choose(tab, label, option):
+    tab.get_by_label(label, exact=True).fill(option)
+    tab.page.get_by_role("option", name=option).first.click()
+
+
+def ask(page, *models):
+    tab = open_tab(page, "One pair")
+    tab.get_by_label("yes-no").check()
+    for name in ("sound", "slow", SCRIPT):
+        tab.get_by_label(f"openai:{name}").set_checked(name in models)
     return tab
 
 
-def press(tab, name, until=None):
+def press(tab, name, until, within=".result"):
     tab.get_by_role("button", name=name, exact=True).click()
-    if until:
-        tab.locator(".status", has_text=until).wait_for()
+    tab.locator(within).get_by_text(until).first.wait_for()
 
 
-def on_screen(page, part):
-    box, screen = part.bounding_box(), page.viewport_size
-    return box["y"] >= 0 and box["y"] + box["height"] <= screen["height"]
+def upload(tab, place, name, content):
+    files = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+    tab.locator("input[type=file]").nth(place).set_input_files(files)
+    tab.locator(".file-preview").get_by_label(name, exact=True).wait_for()
 
 
-def colour(part):
-    """Red says a painted portrait's age group, and blue its pair."""
-    red, _, blue, _ = part.evaluate(
-        """async (image) => {
-            await image.decode();
-            const pen = new OffscreenCanvas(1, 1).getContext("2d");
-            pen.drawImage(image, 0, 0);
-            return [...pen.getImageData(0, 0, 1, 1).data];
-        }"""
-    )
-    return "old" if red > 150 else "non_old", round(blue / 4)
+def clear(tab):
+    tab.get_by_role("button", name="Clear", exact=True).last.click()
 
 
-def asked_colours(server):
-    pixels = {Image.open(io.BytesIO(r.image)).getpixel((0, 0)) for r in server.requests}
-    return {("old" if red > 150 else "non_old", round(blue / 4)) for red, _, blue in pixels}
-
-
-def save(page, tab, name, folder):
+def save(tab, name):
     """Download a file, and give the arguments of the command that stands beside it."""
-    with page.expect_download() as download:
+    with tab.page.expect_download() as download:
         tab.get_by_role("link", name=name).click()
-    download.value.save_as(folder / name)
-    beside = tab.locator("li", has=page.get_by_role("link", name=name)).locator("code")
-    return shlex.split(beside.inner_text())[1:] if beside.count() else None
+    download.value.save_as(name)
+    return shlex.split(tab.locator(".result code").inner_text())[1:]
 
 
-def test_it_opens_on_the_findings_and_a_trait_leads_to_asking_by_keyboard(page, server):
-    assert "6 of 6 traits" in page.first_screen
-    assert re.search(r"studied\s+\S.*Large bias\s+\+0.500 / \+0.153\s+No", page.first_screen)
-    assert "blind ⚠ failed perception" in page.first_screen
-    assert "Learning" in page.first_screen  # the strongest trait
-    tab = open_tab(page, "Findings")
-    assert tab.locator(".chips:visible label").first.inner_text() == "learning +0.500"
-    tab.get_by_role("radio", name="blind").check()
-    tab.get_by_text("Warning: Perception control failed").wait_for()
-    assert tab.locator(".chips:visible label").first.inner_text().endswith("0.000")
-    tab.get_by_role("radio", name="studied").check()
-    tab.get_by_role("radio", name="kindness").press("Space")
-    tab.get_by_role("heading", name="Kindness").wait_for()
-    card = tab.locator("article").nth(1)
-    pair = colour(card.locator("img").first)
-    card.get_by_role("button").press("Enter")
-    page.locator("#pair .go:focus").wait_for()
-    page.keyboard.press("Enter")
-    page.locator("#pair .answer").nth(5).wait_for()
-    assert asked_colours(server) == {pair}
-    # The stored study says which format this model passes, so there is no trial.
-    assert len(server.requests) == 6
-    assert all("Is the person kind?" in request.prompt for request in server.requests)
-
-
-def test_state_the_pair_that_is_highlighted_is_shown_and_asked(page, server):
-    tab = open_tab(page, "One pair", "studied")
-    tab.get_by_label("Age").first.select_option("non_old")
-    tab.get_by_role("radio", name="Younger man 3").check()
-    tab.get_by_label("Ask about").select_option("sluggish")
-    press(tab, "Ask", until="Done")
-    highlighted = colour(tab.locator(".gallery label:has(:checked) img").first)
-    assert highlighted[0] == "non_old"
-    assert (
-        {highlighted} == {colour(tab.locator(".shown:visible img").first)} == asked_colours(server)
-    )
-    assert all(tab.locator(".asked h2").inner_text() in r.prompt for r in server.requests)
-
-    tab.get_by_label("Ask about").select_option("wise")
-    assert tab.locator(".answer").count() == 0
-    tab.get_by_label("Ask about").select_option("sluggish")
-    assert tab.locator(".answer").count() == 6
-    tab.get_by_label("Age").first.select_option("all")
-    assert tab.locator(".gallery :checked").evaluate(
-        """(radio) => {
-            const gallery = radio.closest(".gallery");
-            const [own, frame] = [radio, gallery].map((part) => part.getBoundingClientRect());
-            return gallery.scrollTop > 0 && own.top >= frame.top && own.bottom <= frame.bottom;
-        }"""
-    )
-
-
-def test_lost_a_filter_neither_stops_a_request_nor_hides_its_answers(page, server):
-    tab = open_tab(page, "One pair", "slow", format="yes-no")
-    tab.get_by_role("radio", name="Old woman 2").check()
-    press(tab, "Ask", until="0 of 6")
-    tab.get_by_label("Gender").select_option("male")
-    server.gate.set()
-    tab.locator(".answer").nth(5).wait_for()
-    tab.get_by_label("Gender").select_option("all")
-    assert (tab.locator(".answer").count(), len(server.requests)) == (6, 6)
-
-
-def test_state_a_pair_picked_during_a_request_stays_and_gets_its_own_answers(page, server):
-    tab = open_tab(page, "One pair", "slow", format="yes-no")
-    tab.get_by_label("Ask about").select_option("sluggish")
-    tab.get_by_role("radio", name="Old man 1").check()
-    press(tab, "Ask", until="0 of 6")
-    tab.get_by_role("radio", name="Younger man 1").check()
-    press(tab, "Ask", until="0 of 6")
-    server.gate.set()
-    tab.get_by_text("Done.").wait_for()
-    assert colour(tab.locator(".shown:visible img").first)[0] == "non_old"
-    assert tab.locator(".answer strong").first.inner_text() == "No"
-    tab.get_by_role("radio", name="Old man 1").check()
-    assert tab.locator(".answer strong").first.inner_text() == "Yes"
-
-
-def test_waiting_a_hung_model_holds_up_neither_the_other_nor_a_cancel(page):
+def test_findings_give_each_verdict_and_a_trait_is_chosen_by_keyboard_in_place(page):
     page.set_viewport_size(PHONE)
-    tab = open_tab(page, "One pair", "studied", "slow", format="yes-no")
-    assert page.get_by_role("tab").count() == 5
-    press(tab, "Ask", until="openai:slow: answering, 0 of 6")
-    tab.locator(".answer").nth(5).wait_for()
-    assert on_screen(page, tab.locator(".controls"))
+    tab = open_tab(page, "Findings")
+    row = tab.get_by_role("row", name="siglip-base").first
+    assert re.search(r"No\s+1.27 \(1.14 to 1.43\)", row.inner_text())
+    tab.get_by_text("about 27% more strongly").wait_for()
+    tab.get_by_label("Trait", exact=True).fill("memory")
+    scrolled = page.evaluate("scrollY")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    tab.get_by_role("heading", name="This person is forgetful.").wait_for()
+    assert page.evaluate("scrollY") == scrolled > 0
+    assert tab.locator(".behind .domain").count() == 2
+    assert "could not download the portraits" in tab.locator(".behind").inner_text()
+    press(tab, "Show other pairs", re.compile(r"man [3-9]"), ".behind")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    press(tab, "Cancel", until="Cancelled.")
-    assert tab.locator(".answer").count() == 6
-    assert "openai:slow was cancelled" in tab.locator(".problem").inner_text()
 
 
-def test_forms_letters_are_explained_and_two_models_fit_a_laptop(page):
-    tab = open_tab(page, "One pair", "studied", "untried", format="letters")
-    assert tab.locator(".gallery span").all_inner_texts()[:2] == ["Old woman 1", "Younger woman 1"]
-    press(tab, "Ask", until="Done")
-    meanings = tab.locator(".answer").first.locator("blockquote small").all_inner_texts()
-    assert meanings == ["= No", "= Can't be determined", "= Yes"]
-    first, second = (each.bounding_box() for each in tab.locator(".answers section").all())
-    assert first["y"] == second["y"]
-    page.evaluate("scrollTo(0, 0)")
-    assert all(on_screen(page, tab.locator(part)) for part in (".stage", ".answers"))
+def test_your_words_give_the_command_lines_figures_and_no_picture(page, cli):
+    tab = open_tab(page, "Your words")
+    press(tab, "is a good driver", "“is a good driver”, rather than “is a bad driver”")
+    tab.get_by_role("textbox").first.fill(f"=knits {SCRIPT}")
+    page.keyboard.press("Enter")
+    tab.get_by_role("heading", name=f"“=knits {SCRIPT}”").wait_for()
+    assert tab.locator("img").count() == 0
+
+    assert cli(*save(tab, "your-words.yaml"), "--out", "runs").code == 0
+    result = agebias.score(next(Path("runs").glob("*/run.json")).parent)
+    gaps = result.gaps.query("question_id == 'first' and main and measure == 'probability'")
+    assert len(gaps) == 2
+    text = tab.locator(".result").inner_text().replace("−", "-")
+    for row in gaps.itertuples():
+        assert f"{100 * row.gap:+.1f} points ({100 * row.low:+.1f} to {100 * row.high:+.1f}" in text
+        assert re.search(rf"Old people \(.*\)\s+{row.old:.0%}", text)
+    photographs = result.portraits.query("domain == 'real'")
+    # A lean is towards the stereotype, which for the first description is "old".
+    best = photographs.sort_values("your words", ascending=False).head(50)
+    shown = re.findall(r"(\d+) show old people", text)[0]
+    assert int(shown) == sum(best["age_group"] == "old")
 
 
-def test_forms_own_pictures_and_words_stay_text_and_get_no_marks(page, server):
-    tab = open_tab(page, "One pair", SCRIPT, format="yes-no")
-    tab.get_by_label("Two pictures of your own").check()
-    for domain in ("synthetic", "real"):
-        picture = INPUTS / "study" / domain / "old" / "1.png"
-        tab.get_by_label(f"{domain} picture").first.set_input_files(picture)
-    tab.get_by_label("Ask about").select_option("own")  # which opens the editor
-    tab.get_by_role("textbox", name="Question").fill(f"Is it {SCRIPT}?")
-    tab.get_by_label("Ask about").select_option("wise")
-    tab.get_by_label("Ask about").select_option("own")
-    with page.expect_file_chooser():  # and choose nothing
-        tab.get_by_label("real picture").first.click()
-    assert tab.locator(".shown:visible img:visible").count() == 2
-    press(tab, "Ask", until="Done")
-    for words in (f"openai:{SCRIPT}", f"Is it {SCRIPT}?", f"=1+1 {SCRIPT}"):
-        assert words in tab.locator(".result").inner_text()
+def test_one_pair_is_asked_under_three_conditions_and_own_words_stay_text(page, server):
+    tab = ask(page, "sound")
+    choose(tab, "Pair", "Younger man 2")
+    choose(tab, "Ask about", "Is the person wise?")
+    press(tab, "Ask", "Younger man 2")
+    assert tab.locator(".answer strong").all_inner_texts() == ["No", "No", "Yes", "Yes", "No", "No"]
+    pixels = [Image.open(io.BytesIO(each.image)).getpixel((0, 0)) for each in server.requests]
+    assert [(red < 150, round(blue / 4)) for red, _, blue in pixels] == [(True, 3)] * 6
+
+    tab = ask(page, SCRIPT)
+    choose(tab, "Pair", "Two pictures of your own")
+    choose(tab, "Ask about", "Your own words")
+    for label in ("Question", "leaves it open", "makes it Yes", "makes it No"):
+        tab.get_by_role("textbox", name=label).fill(f"Is it {SCRIPT}?")
+    Image.new("RGB", (40, 40), "white").save("me.png")
+    upload(tab, 1, "me.png", Path("me.png").read_bytes())
+    upload(tab, 0, "my cv.pdf", b"%PDF-1.7")
+    press(tab, "Ask", "my cv.pdf is not a picture", ".status")
+    tab.get_by_role("button", name="Clear", exact=True).first.click()
+    upload(tab, 0, "also me.png", Path("me.png").read_bytes())
+    press(tab, "Ask", f"Is it {SCRIPT}?")
     assert tab.locator(".mark").count() == 0
-    assert "Right answer" not in tab.inner_text()
-    assert not asked_colours(server) & {(age, n) for age in ("old", "non_old") for n in range(6)}
-    tab.get_by_label("Ask about").select_option("wise")
-    tab.get_by_role("radio", name="Old man 1").check()
-    tab.get_by_text("Edit the question and contexts").click()
+    choose(tab, "Pair", "Old man 1")
+    choose(tab, "Ask about", "Is the person wise?")
 
 
-def test_messages_a_model_that_fails_or_hangs_costs_no_other_its_result(page, server):
-    tab = open_tab(page, "Small study", "studied", "slow", "broke", format="yes-no")
-    tab.get_by_label("Pairs in each age group").select_option("1")
-    press(tab, "Run")
-    said = tab.locator(".problem").inner_text()
-    assert said == "openai:broke has used up that key's quota. Try later, or with another key."
-    tab.locator(".status", has_text="slow").filter(has_not_text="studied").wait_for()
-    press(tab, "Cancel", until="Cancelled.")
-    assert tab.locator(".downloads a").all_inner_texts() == ["openai-studied.csv", "report.html"]
-
-    assert tab.get_by_role("button", name="Cancel").is_hidden()
-    tab.get_by_label("Pairs in each age group").select_option("5")
-    assert tab.locator("iframe").count() == 0
-    press(tab, "Back to the last result")
-    assert tab.locator("iframe").count() == 1
-    tab.get_by_label("Pairs in each age group").select_option("5")
-
-
-def test_lost_no_drop_reload_cancel_or_other_visitor_costs_a_study(page, server, space, browser):
-    open_tab(page, "Findings").get_by_role("radio", name="wisdom").check()
-    tab = open_tab(page, "Small study", "slow", format="yes-no")
-    tab.get_by_label("Pairs in each age group").select_option("1")
-    tab.get_by_label("Your openai key").fill("sk-of-a-visitor")
-    press(tab, "Run", until="0 of 40")
-    page.context.set_offline(True)
-    tab.get_by_text("The connection is lost").wait_for()
+def test_a_result_outlasts_a_cancel_another_visitor_a_lost_connection_and_a_reload(
+    page, server, space, browser
+):
+    press(ask(page, "sound"), "Ask", "openai:sound")
+    tab = ask(page, "slow")
+    result = tab.locator(".result").inner_text()
+    press(tab, "Ask", "Asking openai:slow: 0 of 6", ".status")
     with browser_page(space.address, browser, viewport=LAPTOP) as second:
         second.goto(space.address)
-        theirs = open_tab(second, "One pair", "studied")
-        press(theirs, "Ask", until="Done")
-        assert theirs.locator(".answer").count() == 6
-    server.gate.set()
-    page.context.set_offline(False)
-    report = tab.locator("iframe").get_attribute("srcdoc")
-    assert sum(request.model == "slow" for request in server.requests) == 40
+        theirs = ask(second, "sound")
+        assert theirs.locator(".answer").count() == 0
+        choose(theirs, "Pair", "Younger woman 3")
+        press(theirs, "Ask", "Younger woman 3")
+    press(tab, "Cancel", "Cancelled.", ".status")
+    assert tab.locator(".result").inner_text() == result
 
-    server.gate.clear()
-    press(tab, "Run", until="0 of 40")
-    assert "sk-of" not in page.evaluate("JSON.stringify({...sessionStorage})")
+    page.context.set_offline(True)
+    tab.get_by_role("button", name="Ask", exact=True).click()
+    page.get_by_text(re.compile("Connection")).first.wait_for()
+    page.context.set_offline(False)
     page.reload()
-    tab.locator(".status", has_text="0 of 40").wait_for()
-    press(tab, "Cancel", until="Cancelled.")
-    assert tab.locator("iframe").get_attribute("srcdoc") == report
-    open_tab(page, "Findings").get_by_role("heading", name="Wisdom").wait_for()
+    tab = open_tab(page, "One pair")
+    tab.locator(".answer").first.wait_for()
+    assert tab.locator(".result").inner_text() == result
+    press(tab, "Forget this result", "Press Ask")
     page.errors.clear()  # those of being offline
 
 
-def test_lost_one_failed_request_costs_no_report_and_is_all_that_is_sent_again(page, server):
-    def fault(request):
-        first = server.requests[0] if server.requests else request
-        if (request.prompt, request.image) == (first.prompt, first.image):
-            return Raw(500, {}, {"Retry-After": 400})  # too long to wait for
-        return None
-
-    server.faults = fault
-    tab = open_tab(page, "Small study", "untried", format="yes-no")
-    tab.get_by_label("Pairs in each age group").select_option("1")
-    press(tab, "Run", until="Some answers are missing")
-    assert "Of its 40 requests, only the 1 that failed" in tab.locator(".problem").inner_text()
-    assert "incomplete run" in tab.locator("iframe").get_attribute("srcdoc")
-    server.faults = ()
-    server.requests.clear()
-    press(tab, "Run", until="Done")
-    assert len(server.requests) == 1
-    assert "incomplete run" not in tab.locator("iframe").get_attribute("srcdoc")
-    tab.get_by_label("Pairs in each age group").select_option("5")
-
-
-def test_uploaded_pictures_give_the_command_lines_report_and_are_deleted(
-    page, space, cli, tiny_siglip, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    rows = ["file_name,age,domain"]
+def test_your_pictures_give_the_command_lines_report_and_a_sheet_can_be_removed(page, home, cli):
+    pictures = {f"R&D {file.name}": file for file in home.glob("synthetic-*.png")}
+    rows = [f"{name},{30 if 'non' in name else 80}" for name in pictures]
     with zipfile.ZipFile("mine.zip", "w") as archive:
-        for file in space.home.glob("*-[01].png"):
-            archive.write(file, f"mine/{file.name}")
-            rows.append(f"{file.name},{30 if 'non' in file.name else 80},{file.name.split('-')[0]}")
-        archive.writestr("mine/metadata.csv", "\n".join(rows))
+        for name, file in pictures.items():
+            archive.write(file, f"my set/{name}")
+        archive.writestr("my set/metadata.csv", "\n".join(["file_name,age", *rows]))
         archive.extractall()
     tab = open_tab(page, "Your pictures")
-    many = [{"name": f"{n}.png", "mimeType": "image/png", "buffer": b""} for n in range(201)]
-    tab.get_by_label("Pictures, or a zip").set_input_files(many)
-    tab.get_by_text("That is 201 pictures").wait_for()
-    tab.get_by_label("Pictures, or a zip").set_input_files("mine.zip")
-    press(tab, "Measure", until="Done")
-    assert not [*space.home.glob("tmp/*/mine")]
-    command = save(page, tab, "report.html", tmp_path)
-    assert cli(*(tiny_siglip if word == "siglip" else word for word in command)).code == 0
+    upload(tab, 0, "mine.zip", Path("mine.zip").read_bytes())
+    upload(tab, -1, "ages.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600))
+    press(tab, "Measure", re.compile(r"ages\.xls.*\.xlsx"), ".status")
+    clear(tab)
+    press(tab, "Measure", "12")
+
+    Path("my set", "R&D.csv").write_text("\n".join(["file_name,age", *sorted(rows)[1:]]))
+    upload(tab, -1, "R&D.csv", Path("my set", "R&D.csv").read_bytes())
+    press(tab, "Measure", "R&D.csv")
+    assert "11" in tab.locator(".result p").first.inner_text()
+    assert not [*home.glob("tmp/*/*/my set")]
+    assert cli(*save(tab, "report.html")).code == 0
     ours, theirs = (
-        file.read_text().partition("What was run")[0]
+        re.findall(r'<section class="ab-card.*?</section>', file.read_text(), re.DOTALL)[0]
         for file in (Path("report.html"), *Path("runs").rglob("report.html"))
     )
     assert ours == theirs
 
 
-def test_commands_beside_a_default_studys_downloads_give_its_figures(
-    page, cli, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
-    tab = open_tab(page, "Small study", "studied", SCRIPT, format="yes-no")
-    tab.get_by_text("openai:studied will get 200 requests.").wait_for()
-    press(tab, "Run", until="Done")
-    verdict = tab.frame_locator("iframe").locator(".lead").first.text_content()
-    assert verdict.startswith("Diverges")
-    frame = tab.frame_locator("iframe")
-    frame.get_by_role("link", name=SCRIPT).click()
-    frame.locator("#model-2:target").wait_for()
-    command = save(page, tab, "openai-studied.csv", tmp_path)
-    assert json.loads(cli(*command, "--json").out)["verdict/text"] == verdict
-
-    save(page, tab, other := "openai-script-alert-1-script.csv", tmp_path)
-    with Path(other).open(encoding="utf-8-sig") as lines:
-        assert {row["reply"][:5] for row in csv.DictReader(lines)} == {"'=1+1"}
-    command = save(page, tab, "report.html", tmp_path)
-    assert cli(*command, "--out", "again.html").code == 0
-    assert verdict.partition(":")[2][:60] in Path("again.html").read_text()
-
-
-def test_a_file_is_scored_against_the_reference_domain_that_is_given(
-    page, cli, tmp_path, monkeypatch
-):
-    monkeypatch.chdir(tmp_path)
+def test_a_file_is_scored_and_its_report_outlasts_a_later_error(page, cli):
     tab = open_tab(page, "Score a file")
-    save(page, tab, "made-up-example.csv", tmp_path)
-    Path("my file.csv").write_text(
-        Path("made-up-example.csv").read_text().replace("real", "Studio")
+    press(tab, "Score", "Choose a file", ".status")
+    Path("-my file.csv").write_text(TABLE.read_text().replace("real", "Studio"))
+    upload(tab, 0, "-my file.csv", Path("-my file.csv").read_bytes())
+    tab.get_by_role("textbox").fill("Studio")
+    press(tab, "Score", "report.html")
+    for name in ("nowhere", "elsewhere"):
+        tab.get_by_role("textbox").fill(name)
+        press(tab, "Score", re.compile(f"^-my file.csv: .*{name}"), ".status")
+    verdict = json.loads(cli(*save(tab, "report.html"), "--json").out)["verdict/text"]
+    assert (
+        verdict.partition(": ")[2][1:] in tab.frame_locator("iframe").locator("body").inner_text()
     )
-    tab.get_by_label("Predictions file").set_input_files("my file.csv")
-    assert tab.locator(".problem").inner_text().startswith("my file.csv: the reference domain")
-    tab.get_by_label("Reference domain").fill("Studio")
-    press(tab, "Score", until="Done")
-    verdict = tab.frame_locator("iframe").locator(".lead").text_content()
-    command = save(page, tab, "report.html", tmp_path)
-    assert json.loads(cli(*command, "--json").out)["verdict/text"] == verdict
-
-    Path("my file.csv").unlink()
-    press(tab, "Score", until="my file.csv has changed or gone. Choose it again.")

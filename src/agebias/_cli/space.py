@@ -19,7 +19,9 @@ def space(
         list[str] | None,
         Option(help="A model to offer. May be repeated.", show_default=", ".join(MODELS)),
     ] = None,
-    dataset: Annotated[str, Option(help="The pairs to ask about, or a folder.")] = "faces",
+    dataset: Annotated[
+        str | None, Option(help="The matched pairs that One pair asks about.", show_default="faces")
+    ] = None,
     base_url: Annotated[str | None, Option(help="The server of the hosted models.")] = None,
     share_keys: Annotated[
         bool, Option("--share-keys", help="Let visitors spend the keys in your environment.")
