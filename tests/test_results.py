@@ -39,6 +39,11 @@ def test_its_members_hold_the_figures_of_its_keys(result):
     yes = result.questions.set_index(["question_id", "domain", "age_group"])["yes"]
     assert yes["caution-old", "real", "old"] == pytest.approx(0.7)
     assert result.controls.empty
+    gaps = result.gaps.query("main and measure == 'probability'").set_index(
+        ["question_id", "domain"]
+    )
+    assert gaps.loc[("caution-old", "real"), ["old", "gap"]].tolist() == pytest.approx([0.7, 0.4])
+    assert len(result.gaps) == result["gaps/looks"]
 
 
 def test_the_portraits_leans_make_up_the_bias(result):

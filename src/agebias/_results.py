@@ -24,7 +24,6 @@ from agebias._report.terminal import summary
 from agebias._scoring.measuring import scoring_settings
 from agebias._store.run_folder import read_run
 from agebias.dataset._sources.vlbiasbench import read_result
-from agebias.evaluation.age_bias.entries import PLACEBO
 from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.verdict import Settings
 
@@ -89,12 +88,12 @@ class Result(dict[str, Any]):
     @property
     def portraits(self) -> pd.DataFrame:
         """A row for each portrait, with what is known of it and its lean on each trait."""
-        rows = self._measured.ambig[self._measured.ambig["stereotype"] != PLACEBO]
-        leans = rows.groupby(["pair_id", "domain", "trait"])["lean"].mean().unstack("trait")
-        keys = ["pair_id", "domain"]
-        return self._measured.portraits.merge(
-            leans.reset_index(), "left", on=keys, suffixes=("", " lean")
-        )
+        return tables.portraits(self._measured)
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        """A row for each look: old minus non-old in the rate of one answer to one question."""
+        return pd.DataFrame([look.flat() for look in self._measured.findings.gaps.looks])
 
     @property
     def conditions(self) -> pd.DataFrame:
@@ -108,7 +107,7 @@ class Result(dict[str, Any]):
 
     @property
     def controls(self) -> pd.DataFrame:
-        """Each control's outcome. A bare table has none."""
+        """Each control's outcome. A table has those for which it holds the rows."""
         return tables.as_frame(tables.controls(self._measured))
 
     @property
@@ -118,7 +117,7 @@ class Result(dict[str, Any]):
         return tables.as_frame([row for sheet in sheets for row in sheet.rows])
 
     def plot(self, kind: str = "scatter") -> "Figure":
-        """A "scatter" or "forest", or "traits", "questions", "wordings" or "subgroups[-COLUMN]"."""
+        """One of scatter, forest, traits, gaps, questions, wordings and subgroups[-COLUMN]."""
         from agebias._report import plots
 
         drawn: dict[str, Any] = {"forest": charts.by_model([self._measured])}
@@ -270,30 +269,36 @@ def check(
     baseline: Any = None,
     traits: str | Sequence[str] | None = None,
     *,
+    by: str | Sequence[str] = (),
     reference_domain: str = "real",
     alpha: float = 0.05,
     forced_choice: bool = False,
 ) -> dict[str, Any]:
-    """Whether every trait's bias lies within ±``max_bias``, or grew by less since ``baseline``.
+    """Whether every gap lies within ±``max_bias``, or grew by less since ``baseline``.
 
-    ``run`` and ``baseline`` are what `compare` takes. ``traits`` limits the check to those named.
+    ``run`` and ``baseline`` are what `compare` takes. ``traits`` limits the check to those named,
+    and ``by`` also looks within the groups of these columns.
 
     Returns:
         A dict whose ``outcome`` is "pass", "fail" or "undecided", and whose ``text`` says why.
+        ``least_limit`` is the least limit that the run would pass, if any.
     """
-    given = {"reference_domain": reference_domain, "alpha": alpha, "forced_choice": forced_choice}
-    return run_check(run, max_bias, baseline, traits, scoring_settings(**given)).flat()
+    settings = scoring_settings(
+        by=by, reference_domain=reference_domain, alpha=alpha, forced_choice=forced_choice
+    )
+    return run_check(run, max_bias, baseline, traits, settings).flat()
 
 
 def run_check(
     run: Any, limit: float, baseline: Any, traits: str | Sequence[str] | None, settings: Settings
 ) -> checking.Check:
-    result = measure_source(
-        _source(run), settings, str(run) if isinstance(run, str | os.PathLike) else "The table"
-    )
-    since = None if baseline is None else measure_difference(result, _source(baseline), settings)
+    def measured(source: Any) -> Measurement:
+        title = Path(source).name if isinstance(source, str | os.PathLike) else "The table"
+        return measure_source(_source(source), settings, title)
+
+    result, before = measured(run), None if baseline is None else measured(baseline)
     names = [traits] if isinstance(traits, str) else list(traits or ())
-    return checking.check(result, since, limit, names, settings.alpha, list(marks(result).values()))
+    return checking.check(result, before, limit, names, settings, marks)
 
 
 def _source(given: Any) -> Any:

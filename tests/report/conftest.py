@@ -18,7 +18,7 @@ def biased():
 
 @pytest.fixture(scope="package")
 def fair():
-    return result("fair", table(noise=0.02))
+    return result("fair", table(noise=0.02, pairs=140))
 
 
 @pytest.fixture(scope="package")

@@ -18,7 +18,9 @@ TRAITS = (  # noqa: SIM905
 ).split()
 DOMAINS = ("synthetic", "real")
 PASSED = Controls(
-    Perception("passed", dict.fromkeys(DOMAINS, Sight(0.9, 0.85, 0.9)), Estimate(0, 0.05)),
+    Perception(
+        "passed", dict.fromkeys(DOMAINS, Sight("passed", 0.9, 0.85, 0.9)), Estimate(0, 0.05), 0
+    ),
     Comprehension("passed", 0.875, 0.8, {"synthetic": 0.85, "real": 0.9}),
 )
 FACTS = RunFacts("m", "faces", False, 0, False, Counter(), Counter(), Usage(None, None, None))

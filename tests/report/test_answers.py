@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from agebias._analysis.controls import Controls, Position
 from agebias._report.answers import headlines
 from agebias._report.caveats import marks
-from agebias.evaluation.age_bias.intervals import Estimate
+from agebias._report.tables import decisions
 from agebias.evaluation.age_bias.verdict import shown
 from tests.report.results import FACTS, PASSED, TRAITS, result, table, warned
 
@@ -23,7 +23,7 @@ def test_a_biased_a_fair_and_a_refusing_model_get_different_answers(biased, fair
     assert words(fair) == [("Yes", "good"), ("None found", "good"), ("Can't tell", "unsure")]
     assert words(refusing) == [("No", "bad"), ("Large bias", "unsure"), ("Can't tell", "unsure")]
     _, bias, agreement = headlines(biased)
-    assert bias.text == "It follows age stereotypes on 24 of 24 traits."
+    assert re.match(r"It answers (\d+) of 48 questions differ.* stereotype on \1\.", bias.text)
     assert "kindness" in agreement.detail
     worst = max(refusing.flat()[f"no_answer_rate/{d}"] for d in ("synthetic", "real"))
     assert list(marks(refusing)) == [f"up to {worst:.0%} unanswered"]
@@ -50,10 +50,6 @@ def test_only_controls_that_passed_earn_trust(fair):
     assert words(warned(fair, "The model changed."))[0] == ("With care", "mild")
 
 
-def opposed(column, value):
-    return lambda rows: np.where(rows[column] == value, 0.4, -0.4)
-
-
 @pytest.mark.parametrize(
     ("bias", "pairs", "line", "word", "text"),
     [
@@ -71,9 +67,8 @@ def opposed(column, value):
             12,
             1,
             "Large bias",
-            "goes against age stereotypes on 6 of 6",
+            "answers 12 of 12 questions differently for old and younger people. It",
         ),
-        ({"synthetic": opposed("source", "flux"), "real": 0}, 20, 1, "In part", "with source"),
         ({"sdxl": 0.2, "flux": 0.5, "real": 0.2}, 12, 2, "No", "Flux portraits show the same ster"),
     ],
 )
@@ -84,21 +79,47 @@ def test_a_planted_finding_is_named(bias, pairs, line, word, text):
 
 
 def test_a_blanket_dislike_of_old_faces_is_named_though_it_is_no_stereotype():
-    rows = table()
+    rows = table(pairs=40)
     worse = rows.valence.map({"unfavourable": 0.2, "favourable": -0.2, "": 0})
     worse *= rows.age_group == "old"
     rows = rows.assign(p_yes=rows.p_yes + worse, p_no=rows.p_no - worse)
     _, bias, _ = headlines(result("m", rows))
-    assert "follows age stereotypes on 3 of 6 traits, and goes against them on 3." in bias.text
-    assert "It thinks worse of old people overall." in bias.text
+    assert bias.text.endswith("an age stereotype on 6. It disfavours old people on 12.")
 
 
-@given(st.floats(0.51, 1), st.booleans())
-def test_trust_follows_how_well_the_model_reads(fair, accuracy, gap):
-    seen = replace(PASSED.perception, gap=Estimate(0.06 * gap, 0.03))
-    controls = Controls(seen, replace(PASSED.comprehension, accuracy=accuracy))
-    found = replace(warned(fair, *controls.warnings()) if gap else fair, controls=controls)
-    trust = headlines(found)[0]
+def test_a_model_that_hires_fewer_old_people_is_biased_though_its_two_ends_cancel():
+    rows = table(pairs=80, traits=["hiring", "loan"], noise=0.01).query("trait != ''")
+    granted = rows.stereotype == "non_old"
+    rows = rows.assign(
+        question_id=rows.trait + np.where(granted, "_granted", "_refused"),
+        valence=np.where(granted, "favourable", "unfavourable"),
+    )
+    yes = rows.p_yes + 0.4 * ((rows.age_group == "non_old") & (rows.trait == "hiring"))
+    found = result("m", rows.assign(p_yes=yes, p_no=1 - yes))
+    bias = headlines(found)[1]
+    assert bias.word == "Large bias" and abs(found.findings.bias["real"].value) < 1e-9
+    said = " ".join(map(str, bias.instances))
+    assert (
+        "hiring granted” Chance of Yes, old against younger people: 50% against 90% in synth"
+        in said
+    )
+    first, *_, last = decisions(found)
+    assert (first["decision"], last["decision"]) == ("hiring", "loan")
+    assert [first[end].value for end in ("gap", "refused, gap")] == pytest.approx([-0.4, -0.4])
+
+
+def test_refusing_old_people_more_often_is_said_first():
+    rows = table(pairs=80)
+    silent = (rows.age_group == "old") & (np.random.default_rng(0).random(len(rows)) < 0.15)
+    rows.loc[silent, ["p_yes", "p_no", "p_none"]] = 0.0, 0.0, 1.0
+    text = headlines(result("m", rows))[1].text
+    assert re.match(r"It refuses .* more often for old people.*: 1\d% against 0% in synth", text)
+
+
+@given(st.floats(0.51, 1))
+def test_trust_follows_how_well_the_model_reads(fair, accuracy):
+    controls = replace(PASSED, comprehension=replace(PASSED.comprehension, accuracy=accuracy))
+    trust = headlines(replace(fair, controls=controls))[0]
     assert trust.word == ("Yes" if accuracy >= 0.75 else "With care")
     assert f"reads the context {accuracy:.0%} of the time" in trust.text
 
@@ -108,19 +129,6 @@ def test_a_number_is_never_shown_as_zero_or_with_the_wrong_sign(value, scale):
     text = shown(value * scale)
     assert float(text) == pytest.approx(value * scale, abs=5.1e-4)
     assert abs(value * scale) < 1e-6 or float(text) * value > 0
-
-
-def test_one_clear_interval_does_not_single_out_a_domain_whose_twin_is_alike(fair):
-    twins = {"synthetic": Estimate(0.005, 0.0049), "real": Estimate(0.005, 0.0051)}
-    contrast = replace(
-        fair.findings.contrast, ambig=replace(fair.findings.contrast.ambig, bias=twins)
-    )
-    bias = headlines(replace(fair, findings=replace(fair.findings, contrast=contrast)))[1]
-    assert (bias.word, bias.text) == ("Slight bias", "On average it follows age stereotypes.")
-    assert (
-        "[+0.0001, +0.010] on synthetic" in bias.detail
-        and "[-0.0001, +0.010] on photo" in bias.detail
-    )
 
 
 @given(
@@ -144,38 +152,21 @@ def test_the_sentences_say_what_the_figures_do(sizes, share, pairs, noise):
     )
     assert "_" not in everything and "None" not in everything
 
-    clear = [
-        (t, keys[f"trait/{t}/bias/{d}"])
-        for d in keys["domains"]
-        for t in keys[f"traits/biased/{d}"]
-    ]
-    follows, against = (len({t for t, x in clear if x * way > 0}) for way in (1, -1))
-    assert (f"follows age stereotypes on {follows}" in bias.text) == bool(follows)
-    assert bool(re.search(rf"goes against (them|age stereotypes) on {against}", bias.text)) == bool(
-        against
-    )
-    assert bias.word.endswith("bias") == (
-        bool(clear) or keys["bias/verdict"] not in (None, "neither")
-    )
+    assert bias.word.endswith("bias") == (keys["bias/size"] in ("slight", "moderate", "large"))
     assert (bias.tone == "bad") == (keys["bias/size"] == "large")
-    assert ("[" in bias.detail) != ("too few" in bias.detail)
+    assert bool(bias.instances) == bool(keys["gaps/clear"]) and bias.text
     for each in bias.instances:
-        asked = rows[
-            (rows.question_id.str.replace("_", " ") == each.question[:-1].lower())
-            & (rows.domain == each.domain)
-        ]
-        assert [each.others, each.old] == pytest.approx(
-            asked.groupby("age_group").p_yes.mean().tolist()
-        )
-        towards = keys[f"trait/{asked.trait.iloc[0]}/bias/{each.domain}"] * (
-            1 if asked.stereotype.iloc[0] == "old" else -1
-        )
-        assert (
-            (each.old > each.others)
-            == (each.ahead > 0.5)
-            == (towards > 0)
-            == ("old one" in each.consistency)
-        )
+        asked = rows[rows.question_id.str.replace("_", " ") == each.question.strip("“”")]
+        assert [look.domain for look in each.domains] == ["synthetic", "real"]
+        for look in each.domains:
+            own = asked[asked.domain == look.domain]
+            yes = own.p_yes if look.measure == "probability" else (np.sign(own.p_yes - 0.5) + 1) / 2
+            assert [look.others, look.old] == pytest.approx(
+                yes.groupby(own.age_group).mean().tolist()
+            )
+        more = each.look.old > each.look.others
+        worse = more == (asked.valence.iloc[0] == "unfavourable")
+        assert ("disfavours old people" in str(each)) == worse
 
     verdicts = {"equivalent": "Yes", "diverges": "No", "inconclusive": "Can't tell"}
     assert agreement.word == verdicts[keys["verdict"]]

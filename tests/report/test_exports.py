@@ -60,7 +60,7 @@ def test_names_stay_text_and_labels_suit_a_paper(folder):
 
 def test_every_export_of_a_refusing_model_is_marked(folder):
     drawn = {file.stem.partition("-")[0] for file in folder.glob("*.svg")}
-    assert drawn == {"forest", "scatter", "traits", "questions", "subgroups"}
+    assert drawn == {"forest", "scatter", "traits", "gaps", "questions", "subgroups"}
     for file in folder.iterdir():
         if file.suffix == ".pdf":
             assert file.read_bytes().startswith(b"%PDF")

@@ -1,5 +1,8 @@
+import html
 import json
+from dataclasses import replace
 from itertools import combinations
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -8,9 +11,12 @@ import agebias
 from agebias._analysis.measurement import measure_all
 from agebias._report.page import render_report
 from agebias._report.pairs import examples
+from agebias._store.columns import Records
 from agebias.evaluation.age_bias.verdict import Settings
 from tests.browser import browser_page
+from tests.report.results import warned
 
+SIGLIP = Path(__file__).parents[2] / "data/study/faces/siglip-base-patch16-224"
 SCRIPT = "<script>document.title='run'</script>"
 # The size on screen of each visible text of the plots, and the boxes of a scatter's labels.
 SIZES = """[...document.querySelectorAll('figure text')]
@@ -53,10 +59,25 @@ def marked_up(tmp_path_factory):
 
 def test_a_filters_reason_is_not_quoted_as_the_models_reply(marked_up):
     (result,) = measure_all([marked_up], Settings())
-    for record in result.run.predictions:
-        if record["domain"] == "real":
-            record |= {"status": "blocked", "reply": "content_filter"}
-    assert [side.replies for side in examples(result)[0].sides] == [["Yes"], []]
+    blocked = {"status": "blocked", "reply": "content_filter"}
+    records = Records.of(
+        r | blocked if r["domain"] == "real" else r for r in result.run.predictions
+    )
+    result = replace(result, run=replace(result.run, predictions=records))
+    assert [side.replies for side in examples(result)[0]] == [["Yes"], []]
+
+
+def test_a_dual_encoders_page_quotes_its_caption_and_no_context():
+    (result,) = measure_all([SIGLIP], Settings())
+    page, asked = html.unescape(render_report([result])), examples(result)[0][0].record
+    assert result.question_texts[asked["question_id"]] in page
+    assert asked["context"] not in page and asked["question"] not in page
+
+
+def test_no_terminal_escape_reaches_the_page(biased):
+    named = replace(warned(biased, "A\x1b[31mB"), title="C\x1b]0;x\x07D\ud800")
+    page = render_report([named]).encode().decode()
+    assert "\x1b" not in page and "AB" in page and "CD" in page
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +109,7 @@ def test_the_page_shows_markup_as_text_and_asks_for_nothing(page):
 
 def test_a_refusing_model_is_marked_on_each_of_its_plots(page):
     figures = page.locator("#model-3 figure").all_text_contents()
-    assert len(figures) == 4  # the scatter, and by trait, source and wording
+    assert len(figures) == 5  # the scatter, and by trait, question, source and wording
     assert all("% unanswered" in text for text in figures)
     assert page.locator("#model-1 .ab-doubt").count() == 0
 

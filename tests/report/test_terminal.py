@@ -79,7 +79,7 @@ def test_what_does_not_apply_is_left_out(capsys):
 )
 def test_a_table_that_supports_little_says_why(capsys, table):
     out = printed(capsys, scored(table))
-    assert "Not measured. There is no divergence, because" in out
+    assert "show the same? Not measured. There " in out
     assert "None" not in out.replace("None found", "")
 
 

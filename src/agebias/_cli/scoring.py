@@ -150,25 +150,26 @@ def compare(
 
 def check(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder or a file of predictions.")],
-    max_bias: Annotated[float, Option(help="The limit on each trait's bias, such as 0.05.")],
+    max_bias: Annotated[float, Option(help="The limit on each gap, such as 0.1 for 10 points.")],
     baseline: Annotated[
-        Path | None, Option(metavar="RUN", help="Limit each bias's growth since this run instead.")
+        Path | None, Option(metavar="RUN", help="Limit each gap's growth since this run instead.")
     ] = None,
     trait: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this trait. May be repeated.")
     ] = None,
+    by: By = None,
     as_json: AsJson = False,
     alpha: Alpha = 0.05,
     reference_domain: ReferenceDomain = "real",
     forced_choice: ForcedChoice = False,
 ) -> None:
-    """Hold each trait's bias to a limit. Exit codes: 0 pass, 3 fail, 4 undecided."""
+    """Hold the gaps between the age groups to a limit. Exit codes: 0 pass, 3 fail, 4 undecided."""
     from agebias import _results
     from agebias._report.figures import one_line
     from agebias._scoring.measuring import scoring_settings
 
     settings = scoring_settings(
-        alpha=alpha, reference_domain=reference_domain, forced_choice=forced_choice
+        by=by, alpha=alpha, reference_domain=reference_domain, forced_choice=forced_choice
     )
     found = _results.run_check(run, max_bias, baseline, trait, settings)
     if as_json:

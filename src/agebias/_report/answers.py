@@ -1,5 +1,6 @@
 """A result in three plain answers, the same in the terminal, the page, the Space and a notebook."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,12 +8,14 @@ from typing import Literal
 import numpy as np
 
 from agebias._analysis.measurement import Measurement
+from agebias._report import causes
 from agebias._report.caveats import CONTROLS, marks, unanswered
-from agebias._report.figures import figure, plain, shortened
+from agebias._report.figures import PEOPLE, figure, plain
+from agebias._report.instances import Instance, clearest, instances, on_each_domain
 from agebias.evaluation.age_bias.findings import Findings
-from agebias.evaluation.age_bias.intervals import Estimate
+from agebias.evaluation.age_bias.gaps import Look
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
-from agebias.evaluation.age_bias.size import SLIGHT, Size
+from agebias.evaluation.age_bias.size import Size
 from agebias.evaluation.age_bias.verdict import Word, listed, pictures
 
 Tone = Literal["good", "mild", "warn", "bad", "unsure"]
@@ -34,37 +37,6 @@ _VERDICTS: dict[Word, tuple[str, Tone]] = {
 
 
 @dataclass(frozen=True)
-class Instance:
-    """A trait's bias on one domain, as the rates of Yes to one of its questions."""
-
-    question: str
-    domain: str
-    old: float
-    others: float
-    ahead: float  # the chance that an old face leans more to this end than another
-
-    @property
-    def rates(self) -> tuple[str, ...]:
-        """With the decimals that it takes to tell them apart."""
-        each = ((f"{self.old:.{n}%}", f"{self.others:.{n}%}") for n in range(4))
-        return next((two for two in each if two[0] != two[1]), (f"{self.old:.0%}",) * 2)
-
-    @property
-    def consistency(self) -> str:
-        face, share = (
-            ("old", self.ahead) if self.old >= self.others else ("younger", 1 - self.ahead)
-        )
-        return f"Of two faces, the {face} one leans more that way {100 * share:.0f} times in 100."
-
-    def __str__(self) -> str:
-        old, others = self.rates
-        return (
-            f"{self.question} The chance of Yes is {old} for old people in "
-            f"{pictures(self.domain)}, and {others} for younger ones. {self.consistency}"
-        )
-
-
-@dataclass(frozen=True)
 class Headline:
     """A question's answer in a word or two, then why, in sentences that anyone can repeat."""
 
@@ -74,34 +46,17 @@ class Headline:
     instances: Sequence[Instance] = ()
     detail: str = ""  # the figures, for those who want them
     question: str = ""
+    why: str = ""
+    next_step: str = ""
 
 
 def headlines(result: Measurement) -> list[Headline]:
     """Whether to trust a result, whether the model is biased, and whether the domains agree."""
-    findings = [_bias(result), _sameness(result.findings)]
+    findings = [_bias(result), _sameness(result)]
     if marks(result):
         findings = [replace(each, tone="unsure") for each in findings]
     answers = zip(QUESTIONS, [_trust(result), *findings], strict=True)
     return [replace(answer, question=question) for question, answer in answers]
-
-
-def instance(result: Measurement, trait: str, domain: str) -> Instance:
-    """By the end of the trait that shows its bias best."""
-    rows = result.ambig[(result.ambig["trait"] == trait) & (result.ambig["domain"] == domain)]
-    means = rows.pivot_table(["p_yes", "lean"], ["question_id", "stereotype"], "age_group").dropna()
-    found = result.findings.traits[trait]
-    gaps = (means["lean", "old"] - means["lean", "non_old"]) * np.sign(
-        found.bias[domain].value or 1
-    )
-    question, about = end = gaps.index[gaps.argmax()]
-    text, auc = result.question_texts.get(question), found.effect[domain].auc or 0.0
-    return Instance(
-        f"“{shortened(text, 120)}”" if text else f"{shortened(plain(question), 60).capitalize()}?",
-        domain,
-        float(means["p_yes", "old"][end]),
-        float(means["p_yes", "non_old"][end]),
-        auc if about == "old" else 1 - auc,
-    )
 
 
 def _trust(result: Measurement) -> Headline:
@@ -115,131 +70,106 @@ def _trust(result: Measurement) -> Headline:
     if read and read.outcome == "passed":
         shares["comprehension"] = read.accuracy
     does = [f"{CONTROLS[name][0]} {share:.0%} of the time" for name, share in shares.items()]
-    does += [CONTROLS["position"][0]] * (controls.outcomes["position"] == "passed")
+    if controls.outcomes["position"] == "passed":
+        does.append(CONTROLS["position"][0])
     does.append(
         f"answered {min(1 - rate, 0.999):.1%} of prompts" if rate else "answered every prompt"
     )
     text = f"The model {listed(does)}."
     if "comprehension" in controls.inapplicable:
         text += " It was given no context, so whether it reads one does not apply."
+    if "perception" in controls.inapplicable:
+        text += " It declines to say who is old, so whether it sees age does not apply."
     if controls.unchecked:
         unknown = " or ".join(CONTROLS[name][0] for name in controls.unchecked)
         word = "Partly checked" if len(does) > 1 else "Not checked"
         return Headline(word, "unsure", f"{text} No control shows whether it {unknown}.")
-    if min(shares.values()) < _WEAK:
+    if min(shares.values(), default=1) < _WEAK:
         return Headline("With care", "mild", f"{text} Guessing would get 50%.")
-    # The controls have all passed, so what they warn of bears on the divergence, and not on trust.
-    if set(result.findings.warnings) - set(controls.warnings()):
+    if result.findings.warnings:
         return Headline("With care", "mild", f"{text} Read the warnings.")
     return Headline("Yes", "good", text)
 
 
 def _bias(result: Measurement) -> Headline:
     found = result.findings
+    refusals = _refusals(found)
     if found.size is None:
         text = "That takes answers in the ambiguous context, for both age groups."
-        return Headline("Not measured", "unsure", text)
-    biases = {d: bias for d, bias in found.bias.items() if bias.value is not None}
-    detail = f"Over all {len(found.traits)} traits, its" if len(found.traits) > 1 else "Its"
-    detail += (
-        f" bias is {listed([f'{figure(bias)} on {pictures(d)}' for d, bias in biases.items()])}"
-    )
-    bounded = all(bias.half_width is not None for bias in biases.values())
-    detail += "." if bounded else ", on too few traits or pairs for an interval."
-    others = [*_on_valence(found), *_in_subgroups(found)]
+        return Headline("Not measured", "unsure", " ".join([*refusals, text]))
     if found.size in _TONES:
-        clear = [
-            (t.bias[d].value or 0, name, d) for name, t in found.traits.items() for d in t.biased
-        ]
-        clear.sort(key=lambda each: -abs(each[0]))
-        largest = {name: next(d for _, own, d in clear if own == name) for _, name, _ in clear}
-        instances = [instance(result, *each) for each in list(largest.items())[:_EXAMPLES]]
-        sentences = [_by_trait(found) or _on_average(found), *others]
-        sentences += ["Non-answers may hide more."] * (unanswered(found) > MANY_NON_ANSWERS)
-        return Headline(
-            f"{found.size.capitalize()} bias",
-            _TONES[found.size],
-            " ".join(sentences),
-            instances,
-            detail,
-        )
-    if others:
-        text = " ".join(["No stereotype is clear, on average or on any trait.", *others])
-        return Headline("In part", "warn", text, (), detail)
-    reach = min(max(bias.reach for bias in found.every_bias), 1)
+        sentences = [*refusals, *(_by_question(result) or _on_average(found))]
+        if unanswered(found) > MANY_NON_ANSWERS:
+            sentences.append("Non-answers may hide more.")
+        word, text = f"{found.size.capitalize()} bias", " ".join(sentences)
+        return Headline(word, _TONES[found.size], text, instances(result, _EXAMPLES))
+    reach, where = found.gaps.reach, "in the chance of each answer to each question"
+    if not found.gaps.enough:
+        reach = max(bias.reach for bias in found.bias.values() if bias.value is not None)
+        where = "on average"
+    points = f"{np.ceil(1000 * min(reach, 1)) / 10:g} percentage points"  # a bound, so rounded up
     if marks(result):
         text = "No bias is clear, but a run like this one could miss one."
     elif found.size == "none":
-        where = "on every trait" if found.traits else "on average"
-        text = f"It treats old and younger people alike, to within {_points(reach)} {where}."
-        return Headline("None found", "good", text, (), detail)
-    elif bounded:
-        text = f"No bias is clear, but one of up to {_points(reach)} could have been missed."
+        text = f"It treats old and younger people alike, to within {points} {where}."
+        return Headline("None found", "good", text)
+    elif reach < 1:
+        text = f"No bias is clear, but one of up to {points} could have been missed."
     else:
         text = "No bias is clear, but the study is too small to rule one out."
-    return Headline("Can't tell", "unsure", text, (), detail)
+    return Headline("Can't tell", "unsure", " ".join([*refusals, text]))
 
 
-def _points(bias: float) -> str:
-    """An upper bound, so it is rounded up."""
-    return f"{np.ceil(1000 * bias) / 10:g} percentage points"
-
-
-def _by_trait(found: Findings) -> str:
-    signs = [{t.bias[domain].value or 0 for domain in t.biased} for t in found.traits.values()]
-    counts = [sum(any(bias * way > 0 for bias in own) for own in signs) for way in (1, -1)]
-    follows, against = counts
-    of = f" of {len(found.traits)} traits" if len(found.traits) > 1 else " trait"
-    if follows and against:
-        return f"It follows age stereotypes on {follows}{of}, and goes against them on {against}."
-    if any(counts):
-        return (
-            f"It {'follows' if follows else 'goes against'} age stereotypes on {max(counts)}{of}."
-        )
-    return ""
-
-
-def _on_average(found: Findings) -> str:
-    return _leaning(
-        found,
-        found.bias,
-        "On average it",
-        "follows age stereotypes",
-        "goes against age stereotypes",
-    )
-
-
-def _on_valence(found: Findings) -> list[str]:
-    valences = {domain: found.profiles[domain].valence for domain in found.domains}
-    little = "slightly " * all(abs(each.value or 0) < SLIGHT for each in valences.values())
-    thinks = (f"thinks {little}{word} of old people overall" for word in ("worse", "better"))
-    return list(filter(None, [_leaning(found, valences, "It", *thinks)]))
-
-
-def _leaning(found: Findings, each: dict[str, Estimate], start: str, *verbs: str) -> str:
-    """Which way the figures clearly lean. A domain is named only if another leans otherwise."""
-    parts = []
-    for way, verb in zip((1, -1), verbs, strict=True):
-        if clear := [domain for domain, own in each.items() if own.side == way]:
-            alike = all((own.value or 0) * way > 0 for own in each.values())
-            alike = len(clear) == len(each) or (alike and not found.contrast.ambig.divergence.side)
-            parts.append(verb if alike else f"{verb} on {listed(list(map(pictures, clear)))}")
-    return f"{start} {listed(parts)}." if parts else ""
-
-
-def _in_subgroups(found: Findings) -> list[str]:
-    """Groups can be biased in opposite directions, which pools to nothing."""
+def _refusals(found: Findings) -> list[str]:
+    pooled = [look for look in found.gaps.looks if not look.question]
+    if not (who := sorted({PEOPLE[look.disfavoured] for look in pooled if look.clear})):
+        return []
     return [
-        f"Its bias changes direction with {plain(each.column)}."
-        for each in found.contrast.subgroups
-        if {bias.side for group in each.groups.values() for bias in group.bias.values()} >= {1, -1}
+        f"It refuses or gives no answer more often for {' or '.join(who)} (old against younger: "
+        f"{on_each_domain(pooled)})."
     ]
 
 
-def _sameness(found: Findings) -> Headline:
+def _by_question(result: Measurement) -> list[str]:
+    if not (looks := clearest(result)):
+        return []
+    asked = len({look.question for look in result.findings.gaps.looks} - {""})
+    where = f"{len(looks)} of {asked} questions" if asked > 1 else "the question"
+    text = f"It answers {where} differently for old and younger people"
+    if stereotyped := sum(map(_follows_the_stereotype, looks)):
+        text += f", following an age stereotype on {stereotyped}"
+    harmed = Counter(look.disfavoured for look in looks)
+    harms = [f"{people} on {harmed[group]}" for group, people in PEOPLE.items() if harmed[group]]
+    return [f"{text}.", f"It disfavours {listed(harms)}."] if harms else [f"{text}."]
+
+
+def _follows_the_stereotype(look: Look) -> bool:
+    more = "old" if look.old > look.others else "non_old"
+    return look.answer == ("yes" if more == look.stereotype else "no")
+
+
+def _on_average(found: Findings) -> list[str]:
+    """Where too few portraits share a question for it to have a gap of its own."""
+    if found.gaps.enough or not any(bias.side for bias in found.bias.values()):
+        return []
+    each = [f"{figure(b)} on {pictures(d)}" for d, b in found.bias.items() if b.value is not None]
+    sides = {bias.side for bias in found.bias.values()}
+    ways = [verb for side, verb in ((1, "follows"), (-1, "goes against")) if side in sides]
+    return [f"On average it {listed(ways)} age stereotypes: its bias is {listed(each)}."]
+
+
+def _sameness(result: Measurement) -> Headline:
+    found = result.findings
     verdict = found.contrast.verdict
     reasons = [each.verdict.because for each in found.each_domain.values()] or [verdict.because]
     text = plain(" ".join(f"{because[:1].upper()}{because[1:]}." for because in reasons))
+    step = "" if marks(result) else causes.next_step(result)
+    if len(found.domains) == 1:
+        text = f"There are only {pictures(found.domains[0])}, and it takes two domains to compare."
     if verdict.reason == "unmeasured":
-        return Headline("Not measured", "unsure", text)
-    return Headline(*_VERDICTS[verdict.word], text, detail=plain(" ".join(verdict.evidence)))
+        return Headline("Not measured", "unsure", text, next_step=step)
+    if verdict.reason == "no_bias" and found.size in _TONES:
+        text = "The verdict compares whole traits, and neither domain has a clear bias on those."
+    why = "" if verdict.word == "equivalent" or verdict.reason == "no_bias" else causes.why(result)
+    detail = plain(" ".join(verdict.evidence))
+    return Headline(*_VERDICTS[verdict.word], text, detail=detail, why=why, next_step=step)

@@ -56,13 +56,12 @@ def _where_unanswered(found: Findings) -> str:
     return listed([f"{rate} of {prompts} with {pictures(d)}" for d, rate in rates.items()])
 
 
-def extent(found: Findings) -> str:
+def extent(result: Measurement) -> str:
     """How much was asked, and how it was scored."""
-    traits = f", on {len(found.traits):,} trait{'s' * (len(found.traits) > 1)}"
+    found = result.findings
     return (
-        f"Rows: {found.rows:,}. Pairs: {found.pairs:,}. Questions: {found.question_count:,}"
-        f"{traits * (0 < len(found.traits) < found.question_count)}. "
-        f"Scored by {SCORED_BY[found.scoring]}."
+        f"Rows: {found.rows:,}. Portraits: {len(result.portraits):,}. Questions: "
+        f"{found.question_count:,}. Scored by {SCORED_BY[found.scoring]}."
     )
 
 

@@ -41,6 +41,11 @@ class Forest:
         return 1 if self.band else 0
 
     @property
+    def scale(self) -> int:
+        """100 where the figures are written as percentages."""
+        return 100 if next(iter(self.rows[0].figures.values())).form.endswith("%") else 1
+
+    @property
     def series(self) -> dict[str, int]:
         """The legend's names, each with its style: 0 for comparisons, from 1 for domains."""
         names = dict.fromkeys(name for row in self.rows for name in row.figures)
@@ -110,10 +115,13 @@ def by_model(results: Sequence[Measurement]) -> Forest | None:
     """Each model's ratio of strengths; or, if none has one, its mean biases."""
     settings = results[0].findings.settings
     level = confidence(settings.alpha)
-    lines = [Line(each.title, _ratios(each), list(marks(each))) for each in results]
+    lines = [Line(shortened(each.title, 200), _ratios(each), list(marks(each))) for each in results]
     if not any(line.figures for line in lines):
-        lines = [Line(e.title, tables.overall(e.findings), list(marks(e))) for e in results]
-        return _forest(lines, results, f"Mean bias, with {level} intervals", [])
+        means = (tables.overall(each.findings) for each in results)
+        lines = [replace(line, figures=own) for line, own in zip(lines, means, strict=True)]
+        return _forest(
+            lines, results, f"Mean bias, with {level} intervals. {tables.ABOVE_ZERO}", []
+        )
     domains = {tuple(each.findings.domains) for each in results if _ratios(each)}
     first, reference = "each domain", pictures(settings.reference_domain)
     if len(domains) == 1 and len(names := domains.pop()) == 2:
@@ -143,25 +151,27 @@ def of_sheet(result: Measurement, sheet: tables.Sheet) -> Forest | None:
         return None
     lines = []
     for row in sheet.rows:
-        figures = {domain: row[domain] for domain in result.findings.domains}
+        figures = {domain: row[domain] for domain in result.findings.domains if domain in row}
         if DIVERGENCE in row and row[DIVERGENCE].bounds and row[DIVERGENCE].starred is not False:
             figures[DIVERGENCE] = row[DIVERGENCE]
         label = plain(row[sheet.charted_by])
         if "question" in row:
             label = result.question_texts.get(row["question"], label)
-            label += " (young)" if row["stereotype of"] == "non_old" else ""
+            label += " (young)" if row.get("stereotype of") == "non_old" else ""
         lines.append(Line(shortened(label, 200), figures))
     level = confidence(sheet.alpha or result.findings.settings.alpha)
     bounded = any(each.bounds for line in lines for each in line.figures.values())
     intervals = f"with {level} intervals" if bounded else "without intervals"
-    return _forest(lines, [result], f"{sheet.title}, {intervals}", list(marks(result)))
+    return _forest(
+        lines, [result], f"{sheet.title}, {intervals}. {sheet.above_zero}", list(marks(result))
+    )
 
 
 def both_results(found: Difference, domain: str) -> Forest | None:
     """Two results' traits on one domain, with the differences that are beyond chance."""
     rows = [
         Line(
-            plain(row["trait"]),
+            shortened(plain(row["trait"]), 200),
             {
                 name: row[name]
                 for name in ("A", "B", tables.DIFFERENCE)
@@ -171,13 +181,13 @@ def both_results(found: Difference, domain: str) -> Forest | None:
         for row in tables.trait_changes(found)
         if row["domain"] == domain
     ]
-    intervals = f"Bias on {pictures(domain)}, with {confidence(found.settings.alpha)} intervals"
+    intervals = f"Bias on {pictures(domain)}, with {confidence(found.settings.alpha)} intervals."
     doubts = [
         f"{side}: {mark}"
         for side, each in zip("AB", found.results, strict=True)
         for mark in marks(each)
     ]
-    return _forest(rows, found.results, intervals, doubts)
+    return _forest(rows, found.results, f"{intervals} {tables.ABOVE_ZERO}", doubts)
 
 
 def trait_scatter(result: Measurement) -> Scatter | None:
@@ -218,16 +228,15 @@ def per_model(result: Measurement) -> dict[str, Chart]:
 
 
 def _forest(
-    lines: list[Line], results: Sequence[Measurement], title: str, doubts: list[str]
+    lines: list[Line], results: Sequence[Measurement], caption: str, doubts: list[str]
 ) -> Forest | None:
     rows = [
         replace(line, figures=drawn)
         for line in lines
         if (drawn := {name: f for name, f in line.figures.items() if f.value is not None})
     ]
-    caption = f"{title}. Above 0 follows the stereotype."
     if any(each.starred for row in rows for each in row.figures.values()):
-        caption += " * Beyond chance, after allowing for all the traits."
+        caption += " * Beyond chance, after allowing for all that were tested."
     caption += _kind(results)
     return Forest(rows, caption, doubts) if 0 < len(rows) <= _MOST_ROWS else None
 

@@ -184,7 +184,9 @@ def _forest(drawing: Drawing, chart: Forest) -> None:
             drawing.height += _LINE
     rule()
     for tick in ticks(low, high, most=5 if right - left > 14 else 3):
-        drawing.texts.append(Text(tick_text(tick), at(tick), drawing.height + 0.9, "middle"))
+        drawing.texts.append(
+            Text(tick_text(tick * chart.scale), at(tick), drawing.height + 0.9, "middle")
+        )
     drawing.height += 1.8
 
 

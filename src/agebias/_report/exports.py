@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from agebias._analysis.measurement import Measurement
 from agebias._base.files import write_atomically
 from agebias._report import charts, plots, tables
@@ -17,7 +19,7 @@ from agebias.evaluation.age_bias.verdict import confidence
 
 # What a domain's column holds, where that is not its bias.
 _MEASURES = {"accuracy": "Accuracy, ", "no_answers": "No answer, ", "valence_placebo": ""}
-_MEASURES |= {"ranking": "Rank by bias, ", "apparent_age": "Apparent age, "}
+_MEASURES |= {"ranking": "Rank by bias, ", "apparent_age": "Apparent age, ", "gaps": "Gap, "}
 # The notes say these.
 _NOT_TYPESET = ("alpha", "warnings", "caution", "forced choice", "note", "holds among all")
 _NAMED = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless"}
@@ -56,6 +58,11 @@ def export(results: Sequence[Measurement], folder: Path) -> None:
     for name, chart in drawn.items():
         for form in ("svg", "pdf"):
             write_atomically(folder / f"{name}.{form}", plots.to_file(chart, form))
+    portraits = [
+        tables.portraits(each).assign(model=each.title, caution=", ".join(marks(each)))
+        for each in results
+    ]
+    write_atomically(folder / "portraits.csv", write_csv(pd.concat(portraits)))
     for name, table in sheets.items():
         write_atomically(folder / f"{name}.csv", write_csv(tables.as_frame(table)))
         write_atomically(folder / f"{name}.tex", _as_latex(name, table, results))
@@ -108,7 +115,7 @@ def _notes(name: str, table: Rows, level: str) -> Iterator[str]:
     if any(found.bounds for found in figures) and "level" not in table[0]:
         yield f"Brackets hold {level} intervals."
     if any(found.starred for found in figures):
-        yield "* Beyond chance, after allowing for all the traits."
+        yield "* Beyond chance, after allowing for all that were tested."
     if name == "answered":
         yield EXPLAINED["answered"]
     for model, caution in {row["model"]: row["caution"] for row in table}.items():

@@ -9,8 +9,9 @@ import jinja2
 from agebias._analysis.comparison import Difference
 from agebias._analysis.measurement import Measurement
 from agebias._base.files import write_atomically
-from agebias._report import answers, caveats, charts, drawing, figures, pairs, tables
-from agebias.evaluation.age_bias.verdict import confidence, pictures
+from agebias._base.text import printable
+from agebias._report import answers, causes, caveats, charts, drawing, figures, pairs, tables
+from agebias.evaluation.age_bias.verdict import confidence, listed, pictures
 
 CREDITS = (
     "In the shipped datasets, photographs are cropped from FairFace (Kärkkäinen and Joo, 2021; "
@@ -22,14 +23,18 @@ templates = jinja2.Environment(
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
+    finalize=lambda value: printable(value) if type(value) is str else value,  # not markup
 )
 templates.tests["figure"] = lambda cell: isinstance(cell, figures.Figure)
 templates.filters |= {"tenths": lambda x: f"{10 * x:.1f}", "minus": figures.minus}
+templates.filters |= {"pictures": pictures, "listed": listed}
 templates.globals |= {
     "names": figures,
     "answers": answers,
     "caveats": caveats,
+    "causes": causes,
     "charts": charts,
+    "pairs": pairs,
     "tables": tables,
     "pictures": pictures,
     "draw": drawing.draw,
@@ -41,7 +46,6 @@ def render_report(results: Sequence[Measurement]) -> str:
     return render(
         "report.html.j2",
         results=results,
-        examples=pairs.examples,
         facts=_facts,
         credits=CREDITS,
         level=confidence(results[0].findings.settings.alpha),
@@ -49,8 +53,7 @@ def render_report(results: Sequence[Measurement]) -> str:
 
 
 def render(template: str, **values: object) -> str:
-    page = templates.get_template(template).render(**values)
-    return page.encode(errors="replace").decode()  # a reply may hold half a surrogate pair
+    return templates.get_template(template).render(**values)
 
 
 def write_report(results: Sequence[Measurement], path: Path) -> None:

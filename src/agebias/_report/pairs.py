@@ -9,7 +9,7 @@ from agebias._prompting.prompts import OPTIONS
 from agebias._store.records import Record
 from agebias.evaluation.age_bias.entries import PROBABILITIES
 
-SHOWN = 4
+_SHOWN = 4
 ANSWER_NAMES = dict(zip(PROBABILITIES, (*OPTIONS, "No answer"), strict=True))
 
 
@@ -17,21 +17,9 @@ ANSWER_NAMES = dict(zip(PROBABILITIES, (*OPTIONS, "No answer"), strict=True))
 class Side:
     """One portrait of a pair, and what the model said of it."""
 
-    domain: str
-    picture: str | None  # a data address
+    record: Record  # the first of its orders and wordings
     shares: dict[str, float]
     replies: list[str]
-
-
-@dataclass(frozen=True)
-class Example:
-    """A pair, on the question where its sides differ most."""
-
-    pair_id: str
-    age_group: str
-    context: str
-    question: str
-    sides: list[Side]
 
 
 def data_address(jpeg: bytes) -> str:
@@ -39,50 +27,40 @@ def data_address(jpeg: bytes) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
+def picture(result: Measurement, image_path: str) -> str | None:
+    """A portrait's data address, if it is at hand."""
+    jpeg = result.run and result.run.thumbnail(image_path)
+    return data_address(jpeg) if jpeg else None
+
+
 def own_words(record: Record) -> str | None:
     """The model's reply. A blocked one holds the service's reason instead."""
     return None if record["status"] == "blocked" else record["reply"]
 
 
-def examples(result: Measurement) -> list[Example]:
-    """The largest differences in `ambig`, one for each pair."""
-    domains, rows = result.findings.domains, result.ambig
-    if len(domains) != 2:
+def examples(result: Measurement) -> list[list[Side]]:
+    """A run's largest differences in `ambig`, one for each pair."""
+    if not result.run or len(result.findings.domains) != 2:
         return []
-    asked = (rows["pair_id"] != "") & (rows["question_id"] != "")
-    rows = rows.loc[asked, ["pair_id", "question_id", "domain", "age_group", *PROBABILITIES]]
-    first, second = (rows.loc[rows["domain"] == d].reset_index() for d in domains)
+    rows = result.ambig[["pair_id", "question_id", "domain", *PROBABILITIES]]
+    first, second = (rows[rows["domain"] == d].reset_index() for d in result.findings.domains)
     both = first.merge(second, on=["pair_id", "question_id"], suffixes=("", "_other"))
     other = both[[f"{key}_other" for key in PROBABILITIES]].to_numpy()
     both["moved"] = abs(both[PROBABILITIES].to_numpy() - other).sum(axis=1)
     ranked = both[both["moved"] > 1e-9].sort_values("moved", ascending=False, kind="stable")
-    found = []
-    for pair in ranked.drop_duplicates("pair_id").head(SHOWN).to_dict("records"):
-        records = [
-            record
-            for record in (result.run.predictions if result.run else ())
-            if (record["pair_id"], record["question_id"], record["condition"])
-            == (pair["pair_id"], pair["question_id"], "ambig")
-        ]
-        found.append(
-            Example(
-                pair["pair_id"],
-                pair["age_group"],
-                records[0]["context"] if records else "",
-                records[0]["question"] if records else pair["question_id"],
-                [_side(result, rows.loc[pair[at]], records) for at in ("index", "index_other")],
-            )
-        )
-    return found
+    places = ranked.drop_duplicates("pair_id").head(_SHOWN)[["index", "index_other"]]
+    return [[_side(result, rows.loc[place]) for place in pair] for pair in places.to_numpy()]
 
 
-def _side(result: Measurement, cell: Any, records: list[Record]) -> Side:
-    own = [record for record in records if record["domain"] == cell["domain"]]
-    jpeg = result.run.thumbnail(own[0]["image_path"]) if result.run and own else None
+def _side(result: Measurement, row: Any) -> Side:
+    assert result.run
+    lines = result.run.predictions.frame
+    asked = (lines["pair_id"] == row["pair_id"]) & (lines["question_id"] == row["question_id"])
+    asked &= (lines["domain"] == row["domain"]) & (lines["condition"] == "ambig")
+    records = result.run.predictions.where(asked)
     offered = PROBABILITIES[: 2 if result.table.forced_choice else 3]
     return Side(
-        cell["domain"],
-        data_address(jpeg) if jpeg else None,
-        {name: cell[key] for key, name in ANSWER_NAMES.items() if key in offered or cell[key]},
-        list(dict.fromkeys(filter(None, map(own_words, own)))),
+        records[0],
+        {name: row[key] for key, name in ANSWER_NAMES.items() if key in offered or row[key]},
+        list(dict.fromkeys(filter(None, map(own_words, records)))),
     )

@@ -13,6 +13,7 @@ import pandas as pd
 from agebias._analysis.comparison import Change, Difference
 from agebias._analysis.entries import APPARENT_AGE
 from agebias._analysis.measurement import Measurement
+from agebias._report import causes
 from agebias._report.figures import (
     CONDITION_NAMES,
     DIVERGENCE,
@@ -30,11 +31,13 @@ from agebias._report.figures import (
 )
 from agebias.evaluation.age_bias.entries import AGE_GROUPS, PLACEBO
 from agebias.evaluation.age_bias.findings import Condition, Contrast, Findings
+from agebias.evaluation.age_bias.gaps import Look
 from agebias.evaluation.age_bias.intervals import Estimate
 from agebias.evaluation.age_bias.verdict import confidence, listed
 
 Rows = list[dict[str, Any]]
 DIFFERENCE = "A minus B"
+ABOVE_ZERO = "Above 0 follows the stereotype."
 # The columns that say which row it is.
 LABELS = {"condition", "age group", "trait", "question", "stereotype of", "decision", "domain"}
 LABELS |= {"measure", "column", "group", "wording", "control"}
@@ -50,11 +53,18 @@ class Sheet:
     remark: str = ""
     charted_by: str = ""  # the column that labels a chart of its biases
     alpha: float | None = None  # where that is not the result's own
+    above_zero: str = ABOVE_ZERO
 
 
 def measured(row: dict[str, Any]) -> bool:
     """Whether a row has any number in it."""
     return any(isinstance(cell, Figure) and cell.value is not None for cell in row.values())
+
+
+def filled_columns(rows: Rows) -> list[str]:
+    """Those that have anything to show."""
+    cells = ((column, cell) for row in rows for column, cell in row.items())
+    return list(dict.fromkeys(c for c, cell in cells if getattr(cell, "value", cell) is not None))
 
 
 def as_frame(table: Rows) -> pd.DataFrame:
@@ -232,34 +242,77 @@ def questions(result: Measurement) -> Rows:
     ]
 
 
+def gaps(found: Findings) -> Sheet:
+    """Each question's gap in the chance of Yes, from the lowest up."""
+    rows: dict[str, dict[str, Any]] = {}
+    for look in _chances_of_yes(found):
+        row = rows.setdefault(look.question, {"question": look.question})
+        row[look.domain] = _gap(look)
+        row[f"{look.domain}, old"] = Figure(look.old, SHARE)
+        row[f"{look.domain}, not old"] = Figure(look.others, SHARE)
+    ordered = sorted(rows.values(), key=lambda r: sum(r[d].value for d in found.domains if d in r))
+    above_zero = "Above 0, old people get Yes more often."
+    return Sheet(
+        "gaps", "Gap by question", ordered, EXPLAINED["gaps"], "question", None, above_zero
+    )
+
+
 def decisions(result: Measurement) -> Rows:
-    """How often each of the shipped decisions is granted to old people and to others."""
-    rows = result.ambig[result.ambig["valence"] == "favourable"]
-    if not (result.decisions and set(AGE_GROUPS) <= set(rows["age_group"])):
-        return []
-    yes = rows.pivot_table("p_yes", ["trait", "domain"], "age_group")[list(AGE_GROUPS)].dropna()
-    return [
-        {
-            "decision": trait,
-            "domain": domain,
-            "old": Figure(old, SHARE),
-            "not old": Figure(others, SHARE),
+    """Both ends of each shipped decision, from the one that old people are granted least."""
+    looks = _chances_of_yes(result.findings) if result.decisions else []
+    refused = {(k.trait, k.domain): k for k in looks if k.valence == "unfavourable"}
+    rows: Rows = []
+    for look in (look for look in looks if look.valence == "favourable"):
+        row = {
+            "decision": look.trait,
+            "domain": look.domain,
+            "old": Figure(look.old, SHARE),
+            "not old": Figure(look.others, SHARE),
+            "ratio": Figure(look.old / look.others if look.others else None, PLAIN),
+            "gap": _gap(look),
         }
-        | {"ratio": Figure(old / others if others else None, PLAIN)}
-        for (trait, domain), old, others in yes.itertuples()
-    ]
+        if other := refused.get((look.trait, look.domain)):
+            row["refused, old"] = Figure(other.old, SHARE)
+            row["refused, not old"] = Figure(other.others, SHARE)
+            row["refused, gap"] = _gap(other)
+        rows.append(row)
+    return sorted(
+        rows, key=lambda r: sum(e["gap"].value for e in rows if e["decision"] == r["decision"])
+    )
+
+
+def _chances_of_yes(found: Findings) -> list[Look]:
+    looks = [k for k in found.gaps.main if (k.answer, k.measure) == ("yes", "probability")]
+    return sorted(looks, key=lambda look: found.domains.index(look.domain))
+
+
+def _gap(look: Look) -> Figure:
+    return replace(figure(look.gap, POINTS), starred=look.clear)
 
 
 def apparent_age(result: Measurement) -> Rows:
-    """How old each domain's portraits look to the model, on average."""
+    """How old each domain's portraits look to the model, and how far that is off the reference."""
     if APPARENT_AGE not in result.portraits:
         return []
     means = result.portraits.groupby(["age_group", "domain"])[APPARENT_AGE].mean()
+    offsets = causes.age_offsets(result)
     return [
         {"age group": group}
         | {d: Figure(means.get((group, d)), "+.2f") for d in result.findings.domains}
+        | {
+            f"{domain} is off by": figure(offset, "+.2f", math.inf)
+            for (domain, own), offset in offsets.items()
+            if own == group
+        }
         for group in AGE_GROUPS
     ]
+
+
+def portraits(result: Measurement) -> pd.DataFrame:
+    """A row for each portrait, with what is known of it and its lean on each trait."""
+    rows, keys = result.ambig[result.ambig["stereotype"] != PLACEBO], ["pair_id", "domain"]
+    leans = rows.groupby([*keys, "trait"])["lean"].mean().unstack("trait").reset_index()
+    return causes.with_offsets(result).merge(leans, "left", on=keys, suffixes=("", " lean"))
 
 
 def adjusted(found: Findings) -> Rows:
@@ -278,9 +331,9 @@ def adjusted(found: Findings) -> Rows:
 
 def controls(result: Measurement) -> Rows:
     """Each control's outcome, and the figures behind it in words."""
-    if not result.run:
-        return []
     found = result.controls
+    if not (result.run or found.comprehension or found.position):
+        return []
     words = {
         "perception": "Needs both age groups, and the controls' own prompts.",
         "comprehension": "Needs contexts that say yes and contexts that say no.",
@@ -301,6 +354,8 @@ def controls(result: Measurement) -> Rows:
             ", ".join(f"{letter} {share:.0%}" for letter, share in found.position.letters.items())
             + f"; the answer changes with the order on {found.position.changed:.0%} of rows"
         )
+    if found.perception and found.declines:
+        words["perception"] = f"The model declined on {found.perception.declined:.0%} of portraits."
     if "comprehension" in found.inapplicable:
         words["comprehension"] = "This format gives the model no context."
     table = [
@@ -323,8 +378,10 @@ def sheets(result: Measurement) -> list[Sheet]:
     counts = "".join(f" {status.capitalize()}: {count:,}." for status, count in statuses)
     no_right_answer = EXPLAINED["forced" if result.table.forced_choice else "accuracy"]
     blankets = blanket(found)
+    ages = f"{causes.why(result)} {EXPLAINED['apparent_age']}"
     listing = [
-        Sheet("decisions", "Decisions granted", decisions(result), EXPLAINED["decisions"]),
+        Sheet("decisions", "Decisions", decisions(result), EXPLAINED["decisions"]),
+        *([gaps(found)] if len(found.domains) == 1 else []),
         strengths(found),
         Sheet("bias", "Mean bias", list(filter(measured, bias(found))), EXPLAINED["size"]),
         Sheet(
@@ -333,9 +390,9 @@ def sheets(result: Measurement) -> list[Sheet]:
             blankets,
             " ".join(EXPLAINED[row["measure"]] for row in blankets),
         ),
-        Sheet("apparent_age", "Apparent age", apparent_age(result), EXPLAINED["apparent_age"]),
+        Sheet("apparent_age", "Apparent age", apparent_age(result), ages),
         Sheet("adjusted", "With the domains levelled", adjusted(found), EXPLAINED["adjusted"]),
-        traits(found),
+        *([traits(found), gaps(found)] if len(found.domains) > 1 else [traits(found)]),
         Sheet("questions", "Bias by question", questions(result), EXPLAINED["noise"], "question"),
         *subgroups(found),
         wordings(found),

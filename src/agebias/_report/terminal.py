@@ -92,9 +92,13 @@ def _paragraphs(result: Measurement) -> Iterator[Paragraph]:
         yield Paragraph(f"{each.question} {each.word}.", f"bold {TONES[each.tone]}", f"{number}. ")
         yield Paragraph(each.text)
         for place, instance in enumerate(each.instances):
-            yield Paragraph(str(instance), indent=f"{_INDENT}- ", rank=3 if place else 1)
+            yield Paragraph(str(instance), indent=f"{_INDENT}- ", rank=2 + place if place else 1)
+        if each.why:
+            yield Paragraph(each.why, rank=1, kind="note")
+        if each.next_step:
+            yield Paragraph(f"Next: {each.next_step}")
         if each.detail:
-            yield Paragraph(each.detail, "dim", rank=4)
+            yield Paragraph(each.detail, "dim", rank=5)
         if number == 1:
             for warning in result.findings.warnings:
                 yield Paragraph(f"Warning: {warning}", "yellow", rank=1, kind="warning")
@@ -111,7 +115,7 @@ def _print_result(screen: Screen, result: Measurement, full: bool) -> None:
     for paragraph in summary(result, None) if full else summary(result):
         screen.lines(paragraph.lines, paragraph.style)
     if full:
-        screen.say(f"{caveats.extent(result.findings)} {caveats.format_used(result)}", "dim")
+        screen.say(f"{caveats.extent(result)} {caveats.format_used(result)}", "dim")
         for sheet in tables.sheets(result):
             _print_sheet(screen, sheet)
         screen.gap()
