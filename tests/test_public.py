@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import agebias
-from agebias.dataset._sources.opening import CONFIGS, open_configs, open_study
+from agebias.dataset._sources.opening import open_study
 
 STORED = Path(__file__).parent / "stored"
 DIGESTS = {
@@ -20,14 +20,9 @@ def test_every_public_name_can_be_imported():
     assert all(getattr(agebias, name) for name in agebias.__all__)
 
 
-def test_the_sketches_keep_their_digest():
-    assert open_study("sketches").digest == DIGESTS["sketches"]
-
-
-@pytest.mark.slow
-def test_the_configs_of_portraits_keep_their_digests(shared):
-    studies = open_configs(sorted(DIGESTS.keys() & CONFIGS.keys()), shared / "portraits" / "mirror")
-    assert all(study.digest == DIGESTS[name] for name, study in studies.items())
+@pytest.mark.parametrize("name", ["sketches", "core", "traits"])
+def test_a_dataset_keeps_its_digest(name):
+    assert open_study(f":{name}").digest == DIGESTS[name]
 
 
 @pytest.mark.parametrize(
