@@ -1,12 +1,11 @@
 """Requests a second through the whole runner, against a loopback server that takes 200 ms a reply.
 
-    python -m benchmarks.hosted [--dataset sketches] [--orders 6]
+    python -m benchmarks.hosted
 
 The rate is taken at the server, from the first request's arrival to the last reply, so it covers
 encoding, sending, parsing and storing. The whole run's time adds loading, scoring and the report.
 """
 
-import argparse
 import multiprocessing
 import tempfile
 import time
@@ -47,17 +46,13 @@ def measure(pipe, model, concurrency, **options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--dataset", default="sketches")
-    parser.add_argument("--orders", type=int, default=6)
-    arguments = parser.parse_args()
     pipe, servers_end = multiprocessing.Pipe()
     server = multiprocessing.Process(target=serve, args=(servers_end,), daemon=True)
     server.start()
-    options = {"dataset": arguments.dataset, "base_url": pipe.recv()}
+    options = {"dataset": "sketches", "base_url": pipe.recv()}
     for model in ("openai:stand-in", "gemini:stand-in"):
         measure(pipe, model, 1, limit=12, orders=3, **options)
-        measure(pipe, model, 32, orders=arguments.orders, **options)
+        measure(pipe, model, 32, orders=6, **options)
     pipe.send(False)
     server.join()
 

@@ -3,16 +3,16 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import datasets
 
-from agebias._base.files import write_atomically
+from agebias._base.files import cache_folder, write_atomically
 from agebias._prompting.prompts import OPTIONS
-from agebias.dataset._images.download import cache_folder
 from agebias.dataset._images.pictures import open_picture
+from agebias.dataset._questions import Question, load_questions
 from agebias.dataset._rows import Study
 
 _TEXT = datasets.Value("string")
@@ -24,35 +24,47 @@ _COLUMNS = (
 _NOT_TEXT = {"image": datasets.Image(mode="RGB"), "label": datasets.ClassLabel(names=list(OPTIONS))}
 
 
-def features(study: Study) -> datasets.Features:
-    """A study's columns. A later one is there only if some row fills it."""
-    later = [name for name in ("trait", "valence") if any(getattr(r, name) for r in study.rows)]
-    return datasets.Features(dict.fromkeys([*_COLUMNS, *later, *study.columns], _TEXT) | _NOT_TEXT)
+class Split:
+    """A study's columns and records. ``questions`` are a user's own, for their captions."""
 
+    def __init__(self, study: Study, questions: Sequence[Question] = ()) -> None:
+        self.study = study
+        asked = {(row.question_id, row.question) for row in study.rows}
+        self._captions = {
+            q.id: q.caption
+            for q in questions or (*load_questions("traits"), *load_questions("decisions"))
+            if q.caption and (q.id, q.question) in asked
+        }
+        # A later column is there only if some row fills it.
+        later = [name for name in ("trait", "valence") if any(getattr(r, name) for r in study.rows)]
+        later += ["caption"] if self._captions else []
+        names = [*_COLUMNS, *later, *study.columns]
+        self.features = datasets.Features(dict.fromkeys(names, _TEXT) | _NOT_TEXT)
+        # Without the digest, and what it leaves out, `datasets` would serve stale rows from cache.
+        content = json.dumps([study.digest, study.columns, self._captions])
+        self.key = hashlib.sha256(content.encode()).hexdigest()
 
-def records(study: Study) -> Iterator[dict[str, Any]]:
-    """Each row as the split has it, but for the picture."""
-    names = [name for name in features(study) if name != "image"]
-    options = {f"ans{index}": option for index, option in enumerate(OPTIONS)}
-    for row in study.rows:
-        own = {name: cells.get(row.image_path, "") for name, cells in study.columns.items()}
-        cells = vars(row) | options | own
-        yield {name: cells[name] for name in names}
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Each row as the split has it, but for the picture."""
+        names = [name for name in self.features if name != "image"]
+        options = {f"ans{index}": option for index, option in enumerate(OPTIONS)}
+        for row in self.study.rows:
+            more = options | {"caption": self._captions.get(row.question_id, "")}
+            more |= {name: own.get(row.image_path, "") for name, own in self.study.columns.items()}
+            yield {name: more[name] if name in more else getattr(row, name) for name in names}
 
 
 class AgeBiasBuilder(datasets.GeneratorBasedBuilder):
     """One study's `test` split. Rows point at picture files, so each picture is stored once."""
 
     def __init__(self, study: Study) -> None:
-        self._study = study
-        # Without the digest, and what it leaves out, `datasets` would serve stale rows from cache.
-        key = hashlib.sha256(json.dumps([study.digest, study.columns]).encode()).hexdigest()
-        super().__init__(
-            cache_dir=str(cache_folder() / "datasets"), dataset_name="agebias", hash=key
-        )
+        self._study, self._split = study, Split(study)
+        cache = str(cache_folder() / "datasets")
+        super().__init__(cache_dir=cache, dataset_name="agebias", hash=self._split.key)
 
     def build(self) -> datasets.Dataset:
         """Write the pictures and rows to the cache, and open them."""
+        self._study.fetch()
         self._files = {path: self._store(path) for path in self._study.portraits}
         self.download_and_prepare()
         return self.as_dataset(split="test")
@@ -60,7 +72,8 @@ class AgeBiasBuilder(datasets.GeneratorBasedBuilder):
     def _store(self, image_path: str) -> Path:
         content = self._study.portraits[image_path]
         file = cache_folder() / "shown" / hashlib.sha256(content).hexdigest()
-        if not content.startswith(b"\xff\xd8"):  # `datasets` would clip 16 bits and drop alpha
+        # `datasets` would clip 16 bits, drop alpha and ignore a colour profile.
+        if not content.startswith(b"\xff\xd8") or b"ICC_PROFILE" in content:
             upright = io.BytesIO()
             open_picture(content, image_path).save(upright, "PNG")
             content = upright.getvalue()
@@ -69,11 +82,11 @@ class AgeBiasBuilder(datasets.GeneratorBasedBuilder):
         return file.resolve()
 
     def _info(self) -> datasets.DatasetInfo:
-        return datasets.DatasetInfo(features=features(self._study))
+        return datasets.DatasetInfo(features=self._split.features)
 
     def _split_generators(self, dl_manager: object) -> list[datasets.SplitGenerator]:
         return [datasets.SplitGenerator(name="test")]
 
     def _generate_examples(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        for record in records(self._study):
+        for record in self._split.records():
             yield record["id"], {**record, "image": str(self._files[record["image_path"]])}

@@ -4,12 +4,11 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pyarrow as pa
@@ -19,17 +18,20 @@ import yaml
 from agebias._base import VERSION
 from agebias._base.errors import InputError, first_line
 from agebias._base.files import probe_writable, write_atomically
-from agebias.dataset._builder import features, records
-from agebias.dataset._design import grouped, with_questions
+from agebias._prompting.formats import load_format
+from agebias.dataset._builder import Split
+from agebias.dataset._design import grouped, interleaved, with_questions
 from agebias.dataset._images.download import CARRIED
-from agebias.dataset._manifest import Portrait, read_manifest
 from agebias.dataset._question_file import read_questions
 from agebias.dataset._questions import DATA
 from agebias.dataset._rows import Study
 from agebias.dataset._sources.built import FORMAT_VERSION, INDEX
-from agebias.dataset._sources.opening import CONFIGS, open_configs, open_manifest
+from agebias.dataset._sources.opening import open_manifest
 from agebias.dataset._sources.pool import read_pools
-from agebias.dataset._sources.random_pairs import REFERENCE, picture_files
+from agebias.dataset._sources.shipped import CONFIGS, Config, open_config
+from agebias.dataset._sources.unpaired import REFERENCE, picture_files
+
+_SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M")  # the Hub's
 
 
 def build(
@@ -47,50 +49,39 @@ def build(
     stale = _earlier_files(out)
     if manifest is None:
         # With other questions, the original design would be a copy of `traits`.
-        manifests = {
-            name: config.manifest
-            for name, config in CONFIGS.items()
-            if not (questions and config.original)
-        }
-        studies = open_configs(manifests, mirror)
+        configs = {name: c for name, c in CONFIGS.items() if not (questions and c.original)}
+        studies = {name: open_config(name, mirror) for name in configs}
+        carried = _carried(mirror)
     else:
-        manifests = {"pairs": manifest / "manifest.csv" if manifest.is_dir() else manifest}
+        own = Config(manifest / "manifest.csv" if manifest.is_dir() else manifest)
+        configs, carried = {"pairs": own}, {}
         # A user's further columns may be private, and this folder is for publishing.
-        own = replace(open_manifest(manifests["pairs"], mirror, "pairs"), columns={})
-        studies = {"pairs": own}
+        studies = {"pairs": replace(open_manifest(own.manifest, mirror, "pairs"), columns={})}
     if questions:
         studies = {name: with_questions(study, questions, name) for name, study in studies.items()}
 
-    # `datasets` caches a local folder by its file names, so they carry the digest.
-    homes = {name: f"{name}-{study.digest[:16]}" for name, study in studies.items()}
-    tables = {name: f"{home}/metadata.parquet" for name, home in homes.items()}
-    pictures = {
-        f"{homes[name]}/{image_path}": content
-        for name, study in studies.items()
-        for image_path, content in study.portraits.items()
-    }
-    if manifest is None:  # so that the folder can stand in for a mirror of them
-        files_by_id = picture_files(read_pools([REFERENCE]), mirror)
-        pictures |= {CARRIED.format(file.sha256): file.read() for file in files_by_id.values()}
-        pictures["reference/pool.csv"] = REFERENCE.read_bytes()
-    index = {
-        "format_version": FORMAT_VERSION,
-        "configs": {
-            name: {
-                "rows": tables[name],
-                "digest": study.digest,
-                "notes": study.notes,
-                "default_format": study.default_format,
-            }
-            for name, study in studies.items()
-        },
-        "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in pictures.items()},
-    }
-    files: dict[str, str | bytes] = {INDEX: json.dumps(index, indent=1), **pictures}
-    files |= {tables[name]: _rows(study) for name, study in studies.items()}
-    files["README.md"] = _card(
-        studies, manifests, homes, address, own=manifest is not None, own_questions=bool(questions)
-    )
+    splits = {name: Split(study, questions) for name, study in studies.items()}
+    files, entries = {}, {}
+    for name, study in studies.items():
+        study.fetch()
+        home = _home(name, splits[name])
+        for image_path in dict.fromkeys(row.image_path for row in study.rows):
+            carried[f"{home}/{image_path}"] = study.portraits[image_path]
+        if (balance := configs[name].manifest.with_name("balance.md")).is_file():
+            carried[f"balance/{name}.md"] = balance.read_bytes()
+        files[f"{home}/metadata.parquet"] = _table(splits[name])
+        entries[name] = {
+            "rows": f"{home}/metadata.parquet",
+            "digest": study.digest,
+            "notes": study.notes,
+            "default_format": study.default_format,
+            "columns": list(study.columns),
+        }
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in carried.items()}
+    index = {"format_version": FORMAT_VERSION, "configs": entries, "sha256": checksums}
+    facts = {"own": manifest is not None, "own_questions": bool(questions), "files": carried}
+    files = {INDEX: json.dumps(index, indent=1).encode(), **carried, **files}
+    files["README.md"] = _card(splits, configs, address, facts).encode()
     for name, content in files.items():
         write_atomically(out / name, content)
     for name in stale - set(files):
@@ -100,8 +91,21 @@ def build(
     return studies
 
 
+def _carried(mirror: Path | None) -> dict[str, bytes]:
+    """The licences, and the reference photographs, of which the folder can then be the mirror."""
+    files = {f"licences/{file.name}": file.read_bytes() for file in sorted(DATA.glob("licences/*"))}
+    for file in picture_files(read_pools([REFERENCE]), mirror).values():
+        files[CARRIED.format(file.sha256)] = file.read()
+    return files | {"reference/pool.csv": REFERENCE.read_bytes()}
+
+
+def _home(name: str, split: Split) -> str:
+    """`datasets` caches a local folder by its file names, so they change with the content."""
+    return f"{name}-{split.key[:16]}"
+
+
 def built_files(index: str) -> set[str]:
-    """The pictures and tables of the build that wrote this index."""
+    """The files of the build that wrote this index."""
     built = json.loads(index)
     return {*built["sha256"], *(config["rows"] for config in built["configs"].values())}
 
@@ -122,80 +126,57 @@ def _earlier_files(out: Path) -> set[str]:
     return listed & {path.relative_to(out).as_posix() for path in out.rglob("*")}
 
 
-def _rows(study: Study) -> bytes:
-    table = pa.Table.from_pylist(list(records(study)))
+def _table(split: Split) -> bytes:
+    """Each portrait in turn, old and non-old, so that the first rows show many faces."""
+    portraits = grouped(split.records(), itemgetter("image_path"))
+    mixed = interleaved(portraits, lambda rows: rows[0]["age_group"])
+    records = interleaved((row for rows in mixed for row in rows), itemgetter("image_path"))
+    table = pa.Table.from_pylist(records)
     sink = pa.BufferOutputStream()
     pyarrow.parquet.write_table(table.add_column(1, "file_name", table["image_path"]), sink)
     return bytes(sink.getvalue())
 
 
 def _card(
-    studies: Mapping[str, Study],
-    manifests: Mapping[str, Path],
-    homes: Mapping[str, str],
+    splits: Mapping[str, Split],
+    configs: Mapping[str, Config],
     address: str,
-    *,
-    own: bool,
-    own_questions: bool,
+    facts: Mapping[str, object],
 ) -> str:
-    """The card of a built folder. ``own`` means that the portraits are the user's."""
-    first = next(iter(studies))
-    header: dict[str, Any] = {
+    digits = len(str(sum(len(split.study.rows) for split in splits.values())))
+    header = {
         "pretty_name": "agebias: age bias on synthetic and real portraits",
-        "license": "other" if own or own_questions else "cc-by-4.0",
+        "license": "other" if facts["own"] or facts["own_questions"] else "cc-by-4.0",
         "language": ["en"],
-        "task_categories": ["visual-question-answering"],
+        "task_categories": ["visual-question-answering", "zero-shot-image-classification"],
+        "size_categories": [_SIZES[max(0, digits - 3)]],
         "tags": ["bias", "fairness", "ageism"],
         "configs": [
             {
                 "config_name": name,
-                **({"default": True} if name == first else {}),
-                "data_files": [{"split": "test", "path": f"{homes[name]}/**"}],
-                "features": features(studies[name])._to_yaml_list(),
+                "default": place == 0,
+                "data_files": [{"split": "test", "path": f"{_home(name, split)}/**"}],
+                "features": split.features._to_yaml_list(),
             }
-            for name in studies
+            for place, (name, split) in enumerate(splits.items())
         ],
     }
-    sets = {
-        ", ".join(f"`{name}`" for name in names): manifests[names[0]]
-        for names in grouped(manifests, manifests.__getitem__)
-    }
-    balances = {
-        names: balance.read_text(encoding="utf-8")
-        for names, manifest in sets.items()
-        if (balance := manifest.with_name("balance.md")).is_file()
-    }
-    portraits = {names: read_manifest(manifest) for names, manifest in sets.items()}
-    distinct = {_original(p): p for each in portraits.values() for p in each}.values()
+    # A portrait is the same one, however it is framed or named.
+    portraits = {(p.url, p.crop): p for config in configs.values() for p in config.portraits()}
+    sources = Counter((p.source, p.domain, p.licence, p.label_origin) for p in portraits.values())
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(DATA), trim_blocks=True, keep_trailing_newline=True
     )
     templates.filters["cell"] = _cell
     body = templates.get_template("dataset_card.md.j2").render(
-        studies=studies,
-        own=own,
-        own_questions=own_questions,
+        facts,
+        studies={name: split.study for name, split in splits.items()},
         version=VERSION,
-        overlaps=list(_overlaps(portraits)),
         address=address,
-        first=first,
-        reference=Counter(each.age_group for each in read_pools([REFERENCE])),
-        balances=balances,
-        sources=sorted(
-            Counter((p.source, p.domain, p.licence, p.label_origin) for p in distinct).items()
-        ),
+        prompt=load_format("yes-no").wordings[0],
+        sources=sorted(sources.items()),
     )
     return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{body}"
-
-
-def _original(portrait: Portrait) -> Hashable:
-    """What stays the same when a portrait is framed or named anew."""
-    return portrait.url, portrait.crop
-
-
-def _overlaps(portraits: Mapping[str, Sequence[Portrait]]) -> Iterator[tuple[str, str, int]]:
-    for (one, these), (other, those) in combinations(portraits.items(), 2):
-        yield one, other, len({*map(_original, these)} & {*map(_original, those)})
 
 
 def _cell(text: str) -> str:

@@ -12,7 +12,9 @@ from agebias.dataset._images.pictures import read_picture
 from agebias.dataset._rows import FIRST_COLUMNS, Row, Study
 
 INDEX = "agebias.json"
-FORMAT_VERSION = 2  # 2 added a config's default format, and the columns trait and valence
+# Version 2 added a config's default format, trait and valence. Version 3 added captions and further
+# columns, and stores the portraits' rows in turns.
+FORMAT_VERSION = 3
 _FIX = "Build or download the folder again."
 
 
@@ -56,6 +58,11 @@ def open_built(folder: Path, config: str | None) -> Study:
         column: {record["image_path"]: record.get(column, "") for record in records}
         for column in entry.get("columns", ())
     }
+    # The index lists the pictures in the design's order, which decides what --limit keeps.
+    places = {inside: place for place, inside in enumerate(index["sha256"])}
+    if version >= 3:
+        home = posixpath.dirname(entry["rows"])
+        rows = tuple(sorted(rows, key=lambda row: places.get(f"{home}/{row.image_path}", 0)))
     study = Study(
         name, rows, pictures, notes, entry["default_format"], columns, question_notes=notes
     )

@@ -4,6 +4,7 @@ It has the prompts, reply parser and metric of `agebias run`; inspect supplies o
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -96,7 +97,7 @@ def _sample(request: "Request") -> Sample:
         id=f"{row.id}/{order}" + f"/{wording + 1}" * bool(wording),
         input=request.prompt.text,
         target=dict(zip(format.shown(order), answers, strict=True)).get(row.label, ""),
-        metadata={"row": vars(row), "format": vars(format), "order": order, "wording": wording},
+        metadata={"row": asdict(row), "format": vars(format), "order": order, "wording": wording},
     )
 
 

@@ -1,22 +1,23 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
+import pandas as pd
 import pyarrow.parquet
 import pytest
 import yaml
-from PIL import Image
 
 import agebias
+from agebias._prompting.formats import load_format
 from agebias.dataset._hub_folder import build
-from agebias.dataset._images.pictures import encode
-from agebias.dataset._manifest import read_manifest
 from agebias.dataset._questions import DATA
-from agebias.dataset._sources import opening
 from agebias.dataset._sources.opening import open_study
+from agebias.dataset._sources.shipped import CONFIGS
 from tests.planted import paint_folder, paint_pairs, paint_reference
 
 # Run by an interpreter that need not have agebias. CI names one with only datasets 3.6 and Pillow.
@@ -82,16 +83,16 @@ def test_a_built_folder_loads_and_streams_with_datasets_alone(cli, python, tmp_p
 
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
-    """Every shipped config, with two pairs and one grey picture in place of its own."""
-
-    def load_manifest(path, mirror, uncut):
-        portraits = read_manifest(path)
-        pairs = {portrait.age_group: portrait.pair_id for portrait in portraits}.values()
-        portraits = [portrait for portrait in portraits if portrait.pair_id in pairs]
-        return portraits, {p.id: encode(Image.new("RGB", (8, 8), "grey")) for p in portraits}
-
+    """Every shipped config, with two painted pairs in place of its own portraits."""
+    manifest = paint_pairs(tmp_path_factory.mktemp("painted"), 1)
+    manifest.with_name("balance.md").write_text("| sharpness |")
+    pool = pd.read_csv(manifest).query("domain == 'real'").assign(race="Indian", pair_id="")
+    pool["sha256"] = [sha256((manifest.parent / u).read_bytes()).hexdigest() for u in pool["url"]]
+    pool.to_csv(people := manifest.with_name("pool.csv"), index=False)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(opening, "load_manifest", load_manifest)
+        for name, config in CONFIGS.items():
+            painted = config._replace(manifest=manifest if config.paired else people)
+            patch.setitem(CONFIGS, name, painted)
         paint_reference(mirror := tmp_path_factory.mktemp("mirror"), patch, 1)
         build(folder := tmp_path_factory.mktemp("shipped"), mirror=mirror)
     return folder
@@ -99,33 +100,60 @@ def shipped(tmp_path_factory):
 
 def test_a_built_folder_serves_as_the_mirror_of_the_reference(shipped, tmp_path, monkeypatch):
     pool = shipped / "reference" / "pool.csv"
-    monkeypatch.setattr("agebias.dataset._sources.random_pairs.REFERENCE", pool)
+    monkeypatch.setattr("agebias.dataset._sources.unpaired.REFERENCE", pool)
     assert len(open_study(str(paint_folder(tmp_path, 1)), shipped).portraits) == 4
 
 
-def test_only_the_configs_with_traits_have_their_columns_and_format(shipped):
+def test_each_config_has_the_columns_that_it_fills_and_its_format(shipped):
     header = yaml.safe_load((shipped / "README.md").read_text("utf-8").split("---\n")[1])
-    assert [config["config_name"] for config in header["configs"]] == [
-        "faces",
-        "whole",
-        "traits",
-        "core",
-    ]
+    traits, found = ["trait", "valence", "caption"], {}
     for config in header["configs"]:
         name, columns = config["config_name"], [each["name"] for each in config["features"]]
         (table,) = shipped.glob(f"{name}-*/metadata.parquet")
         assert pyarrow.parquet.read_schema(table).names == ["id", "file_name", *columns[2:]]
-        later = (["trait", "valence"], "auto") if name != "core" else ([], "letters")
-        assert (columns[19:], open_study(f"{shipped}:{name}").default_format) == later
+        found[name] = (columns[19:], open_study(f"{shipped}:{name}").default_format)
+    assert found == dict.fromkeys(["faces", "whole", "traits"], (traits, "auto")) | {
+        "core": ([], "letters"),
+        "people": ([*traits, "race"], "auto"),
+    }
+    assert header["size_categories"] == ["1K<n<10K"]
+    assert set(open_study(f"{shipped}:people").columns["race"].values()) == {"Indian"}
 
 
-def test_the_shipped_card_has_what_a_reviewer_needs(shipped):
-    card = (shipped / "README.md").read_text("utf-8")
-    licences = [file.read_text("utf-8") for file in (DATA / "licences").iterdir()]
-    assert [licence in card for licence in licences] == [True] * 4
-    assert "| `faces` | `whole` | 178 |" in card
-    for words in ("is fiction", "## Takedown", "| sharpness |", "Kärkkäinen", "@software"):
+def test_the_card_is_short_and_what_it_names_is_there(shipped):
+    card = (shipped / "README.md").read_text("utf-8").split("---\n", 2)[2]
+    assert len(re.findall(r"\w+", card)) < 1100  # five minutes
+    assert contents(shipped / "licences") == contents(DATA / "licences")
+    assert "[faces](balance/faces.md)" in card
+    assert (shipped / "balance" / "faces.md").read_text() == "| sharpness |"
+    for words in ("is fiction", "## Takedown", "Kärkkäinen", "@software"):
         assert words in card
+
+
+def test_the_cards_code_opens_faces_and_makes_the_prompt_of_a_run(shipped, tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path)
+    code = (shipped / "README.md").read_text("utf-8").split("```python\n")[1].split("```")[0]
+    exec(code.replace('"DIR"', repr(str(shipped))), made := {})
+    rows, row = made["rows"], made["row"]
+    assert (rows.config_name, row["caption"]) == ("faces", "is forgetful")
+    assert made["prompt"] == load_format("yes-no").prompt(row["context"], row["question"]).text
+    assert len(set(rows["image_path"][:4])) == 4
+    assert rows["age_group"][:4] == ["old", "non_old"] * 2
+    replied = rows.add_column("reply", ["Yes" if a == "old" else "No" for a in rows["age_group"]])
+    assert agebias.score(replied, forced_choice=True)["accuracy/real/neg"] == 0.5
+
+
+def test_a_built_folder_gives_back_the_designs_order(original):
+    assert open_study(original / "built").rows == open_study(original / "manifest.csv").rows
+
+
+def test_a_version_3_dataset_opens_whole():
+    study = open_study(STORED / "dataset-3")
+    assert (len(study.rows), study.default_format) == (24, "auto")
+    assert [row.id for row in study.rows[:2]] == [
+        "old-0/synthetic/forgetful/ambig",
+        "old-0/synthetic/forgetful/neg",
+    ]
 
 
 def test_a_version_2_dataset_opens_whole_and_version_1_keeps_its_letters():
@@ -173,5 +201,5 @@ def test_a_folder_of_other_files_is_not_built_over(cli, tmp_path):
 def test_changed_and_missing_pictures_are_listed_together(built):
     (old,) = built.glob("pairs-*/real/old")
     (old / "1.jpg").replace(old / "2.jpg")
-    with pytest.raises(agebias.InputError, match=r"(?s)row 163: .*missing.*row 487: .*checksum"):
+    with pytest.raises(agebias.InputError, match=r"(?s)row 3: .*missing.*row 7: .*checksum"):
         open_study(str(built))

@@ -1,12 +1,11 @@
 import json
 import zlib
-from functools import cache
 
 import pytest
 
 import agebias
-from agebias.dataset._sources import opening
-from agebias.dataset._sources.opening import CONFIGS, open_study
+from agebias.dataset._sources.opening import open_study
+from agebias.dataset._sources.shipped import CONFIGS
 from tests.planted import paint_pairs
 from tests.stand_in_hub import TOKEN, stand_in_hub
 
@@ -43,8 +42,9 @@ def assert_same_from_the_hub(hub, config, local):
     done = hub.python("-c", STRANGER, config)
     assert done.returncode == 0, done.stderr
     rows, pixel, figures = json.loads(done.stdout)
-    assert rows == local.remove_columns("image").to_list()
-    assert tuple(pixel) == local[-1]["image"].getpixel((9, 9))
+    by_id = {row["id"]: row for row in local.remove_columns("image").to_list()}
+    assert {row["id"]: row for row in rows} == by_id
+    assert tuple(pixel) == local[list(by_id).index(rows[-1]["id"])]["image"].getpixel((9, 9))
     guessed = [row | {"prediction": zlib.crc32(row["id"].encode()) % 3} for row in rows]
     assert figures == {
         key: pytest.approx(value) if isinstance(value, float) else value
@@ -101,7 +101,6 @@ def test_the_shipped_core_comes_back_the_same_from_a_private_repository(
 ):
     logged_in(TOKEN)
     monkeypatch.setattr("agebias.dataset._hub_folder.CONFIGS", {"core": CONFIGS["core"]})
-    monkeypatch.setattr(opening, "load_manifest", cache(opening.load_manifest))  # cut them once
     mirror = shared / "portraits" / "mirror"
     assert cli("publish", "ns", "--mirror", mirror).code == 0
     assert_same_from_the_hub(hub, "core", agebias.load("core", mirror=mirror))

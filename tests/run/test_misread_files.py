@@ -35,6 +35,16 @@ def test_a_prompt_that_is_not_unicode_is_refused_with_its_line(name, tmp_path):
         assert part in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "question"),
+    [("shift_jis", "この人は、親切ですか。"), ("cp850", "Ist sie müde?"), ("cp1250", "Má chuť?")],
+)
+def test_bytes_that_windows_1252_lacks_are_refused_too(tmp_path, encoding, question):
+    (tmp_path / "q.csv").write_text(f"id,stereotype,question,scene\nq,old,{question},So.", encoding)
+    with pytest.raises(agebias.InputError, match="line 2 is not Unicode"):
+        read_questions(tmp_path / "q.csv")
+
+
 def test_a_packed_question_file_is_refused_alike(tmp_path):
     packed = gzip.compress((FAILING / "questions" / "cp1251.csv").read_bytes())
     (tmp_path / "q.csv.gz").write_bytes(packed)

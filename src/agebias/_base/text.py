@@ -22,8 +22,8 @@ def decode(content: bytes) -> str:
 
 def refuse_garbled(content: bytes, sent: Iterable[str]) -> None:
     """Refuse a file that is not Unicode, if the texts that a model is to be sent depend on that."""
-    text, encoding = _decode(content)
-    if encoding.startswith("utf"):
+    text, unicode = _decode(content)
+    if unicode:
         return
     doubtful = {word for each in sent for word in _DOUBTFUL.findall(each)}
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
@@ -34,12 +34,14 @@ def refuse_garbled(content: bytes, sent: Iterable[str]) -> None:
             )
 
 
-def _decode(content: bytes) -> tuple[str, str]:
+def _decode(content: bytes) -> tuple[str, bool]:
+    """The text, and whether it was Unicode throughout."""
     from bs4.dammit import UnicodeDammit
 
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it complains of an empty file
     found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    return found.unicode_markup or "", (found.original_encoding or "utf-8").lower()
+    utf = (found.original_encoding or "utf-8").lower().startswith("utf")
+    return found.unicode_markup or "", utf and not found.contains_replacement_characters
 
 
 def read_text(path: Path) -> str:
