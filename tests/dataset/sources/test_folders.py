@@ -17,7 +17,8 @@ from agebias.dataset._ages import LeftOut, age_group_of
 from agebias.dataset._design import select
 from agebias.dataset._sources.folders import read_folder
 from agebias.dataset._sources.opening import open_study
-from agebias.dataset._sources.unpaired import contact_sheet
+from agebias.dataset._sources.pool import read_pools
+from agebias.dataset._sources.unpaired import REFERENCE, contact_sheet
 from tests.planted import paint_folder, paint_reference
 
 CELLS = [f"{domain}/{age}" for domain in ("synthetic", "real") for age in ("old", "non_old")]
@@ -42,10 +43,8 @@ def group(*cells):
 @pytest.mark.parametrize(
     ("cells", "found"),
     [
-        (
-            "72.0|65|70+|more than 70|>=65|70s|72 years old|65 and over|Elderly|70,5|70-120|7.10E+01",
-            "old",
-        ),
+        ("72.0|65|70+|more than 70|>=65|70s|72 years old|65 and over|Elderly", "old"),
+        ("70,5|70-120|7.10E+01", "old"),
         ("18|45|45.9|20-29|20 – 29|30 to 39|20s|Non-Old|25 y.o.|(25, 32)|[20, 30)", "non_old"),
         ("46|64|40-49|60-69|60+|40s|(60, 100)", "the age is not wholly"),
         ("17|10-19|under 45|0|child|(15, 20)", "the person may be under 18"),
@@ -143,6 +142,17 @@ def test_synthetic_pictures_alone_meet_the_reference_photographs(tmp_path, monke
     assert "taken as synthetic" in study.notes[0] and "reference photographs" in study.notes[1]
     assert "3 old and 1 non-old synthetic ones, against 2 old and 2 non-old" in study.census[0]
     assert open_study(str(folder), tmp_path / "mirror", Path("decisions")).notes == study.notes
+
+
+def test_300_pictures_all_meet_every_reference_photograph_with_no_download(tmp_path):
+    folder = paint(
+        tmp_path / "mine", *(f"{'old' if n % 3 else 'young'}/{n}.png" for n in range(300))
+    )
+    (mirror := tmp_path / "empty").mkdir()
+    study = open_study(folder, mirror)
+    domains = {row.pair_id: row.domain for row in study.rows}
+    assert Counter(domains.values()) == {"synthetic": 300, "real": len(read_pools([REFERENCE]))}
+    assert len(set(study.columns["file_name"].values())) == 300
 
 
 def test_photographs_alone_are_all_asked_about(tmp_path):
@@ -249,7 +259,7 @@ def test_pictures_are_never_cropped_and_are_read_when_needed(tmp_path):
         study.portrait("real/old/1.jpg")
 
 
-def test_pairs_and_digest_depend_on_no_order_and_no_name(tmp_path):
+def test_rows_and_digest_depend_on_no_order_and_no_name(tmp_path):
     def draw():
         study = open_study(str(tmp_path))
         return study.digest, [(row.pair_id, study.portraits[row.image_path]) for row in study.rows]
