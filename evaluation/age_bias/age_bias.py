@@ -15,6 +15,7 @@ from .batches import FURTHER, REQUIRED, WORDS, check_batch, refuse_two_options, 
 from .conditions import measure_condition
 from .entries import TableError
 from .findings import Findings
+from .gaps import measure_gaps
 from .intervals import Design
 from .known import QUESTIONS
 from .measuring import check_design, measure
@@ -30,6 +31,8 @@ from .traits import by_trait
 from .verdict import Settings
 
 _SETTINGS = [setting.name for setting in fields(Settings)]
+# The base class takes any other keyword without a word.
+_LOADING = inspect.signature(evaluate.EvaluationModule.__init__).parameters.keys()
 
 _CITATION = """\
 @software{agebias,
@@ -98,6 +101,10 @@ class AgeBias(evaluate.Metric):
     def __init__(self, *args: Any, **options: Any) -> None:
         self._settings = {name: options.pop(name) for name in _SETTINGS if name in options}
         self._by = Settings(**self._settings).columns
+        if unknown := sorted(options.keys() - _LOADING):
+            raise TableError(
+                f"there is no setting {unknown[0]}. The settings are {', '.join(_SETTINGS)}."
+            )
         self._two_options: list[list[float]] = []  # the first batch that had any, if one did
         super().__init__(*args, **options)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from .adjustment import Adjustment
+from .gaps import Gaps
 from .intervals import Estimate, Interval
 from .size import Effect, Size, size_word
 from .subgroups import Subgroups
@@ -168,6 +169,7 @@ class Findings:
     rates: dict[tuple[str, ...], Rates]  # overall, and by domain, then condition, then age group
     conditions: dict[str, Condition]
     profiles: dict[str, Profile]
+    gaps: Gaps
     contrast: Contrast
     each_domain: dict[str, Contrast]  # against the reference, where there are over two domains
     wordings: dict[str, Contrast]  # each alone, where there are several
@@ -204,17 +206,10 @@ class Findings:
         }
 
     @property
-    def every_bias(self) -> list[Estimate]:
-        """Overall and by trait, on each domain that has one."""
-        each = [self.bias, *(trait.bias for trait in self.traits.values())]
-        return [bias for biases in each for bias in biases.values() if bias.value is not None]
-
-    @property
     def size(self) -> Size | None:
         """None if no bias was measured."""
-        clear = [trait.bias[domain] for trait in self.traits.values() for domain in trait.biased]
-        clear += [bias for bias in self.bias.values() if bias.side]
-        return size_word(clear, self.every_bias) if self.every_bias else None
+        biases = [bias for bias in self.bias.values() if bias.value is not None]
+        return size_word(self.gaps, biases, self.settings.alpha) if biases else None
 
     def flat(self) -> Keys:
         """The metric's dict of plain values."""
@@ -243,6 +238,9 @@ class Findings:
             "divergence": self.contrast.ambig.divergence.value,
             "bias/verdict": self._where_biased(),
             "bias/size": self.size,
+            "gaps/looks": len(self.gaps.looks),
+            "gaps/clear": len(self.gaps.clear),
+            "gaps/largest": self.gaps.clear[0].gap.value if self.gaps.clear else None,
             "warnings": list(self.warnings),
             "notes": self.notes + [FORCED_CHOICE] * self.settings.forced_choice,
             "domains": list(self.domains),

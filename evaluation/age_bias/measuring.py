@@ -9,6 +9,7 @@ from .adjustment import adjust
 from .conditions import measure_condition, rates
 from .entries import CONDITIONS, PLACEBO, TableError, average_entries, codes, follows, holds
 from .findings import Contrast, Findings, Profile
+from .gaps import measure_gaps
 from .intervals import Estimate, Interval
 from .notes import exceptions, finding_notes, table_notes, warnings, why_no_divergence
 from .pairing import CONFOUNDED, Arrangement, Omissions, arrange, confounded, panel_of, sides_of
@@ -30,14 +31,11 @@ _PHRASES: dict[Word, str] = {
 
 def measure(table: Table, settings: Settings) -> Findings:
     """Every figure of the metric."""
-    rows, settings = table.rows, replace(settings, forced_choice=table.forced_choice)
+    rows, settings = name_domain(table.rows), replace(settings, forced_choice=table.forced_choice)
     domains = order_domains(rows, settings.reference_domain)
-    if domains == [""]:
-        domains = ["all"]
-        rows = rows.assign(domain=rows["domain"].cat.rename_categories(domains))
     # The usual keys are there even when their domain is not.
     keyed = domains if len(domains) > 1 else list(dict.fromkeys([*domains, "synthetic", "real"]))
-    omissions = Omissions()
+    gaps, omissions = measure_gaps(rows, domains, settings), Omissions()
     ambig = arrange(rows, "ambig", domains, omissions)
     contrast = _contrast(rows, ambig, keyed, settings)
     conditions = {"ambig": contrast.ambig}
@@ -56,6 +54,7 @@ def measure(table: Table, settings: Settings) -> Findings:
         rates=rates(rows, keyed),
         conditions=conditions,
         profiles=dict.fromkeys(keyed, Profile()) | _profiles(ambig, settings),
+        gaps=gaps,
         contrast=_over_domains(contrast, each_domain, domains),
         each_domain=each_domain,
         wordings=_each_wording(table.entries, domains, settings),
@@ -76,6 +75,13 @@ def judge(rows: pd.DataFrame, domains: list[str], settings: Settings) -> Contras
     """How the domains compare on these rows, without the other figures."""
     whole = _contrast(rows, arrange(rows, "ambig", domains, Omissions()), domains, settings)
     return _over_domains(whole, _each_domain(rows, domains, settings), domains)
+
+
+def name_domain(rows: pd.DataFrame) -> pd.DataFrame:
+    """A table that has no domains has one, called "all"."""
+    if list(rows["domain"].cat.categories) != [""]:
+        return rows
+    return rows.assign(domain=rows["domain"].cat.rename_categories(["all"]))
 
 
 def order_domains(rows: pd.DataFrame, reference: str) -> list[str]:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from .entries import PLACEBO, RIGHT_ANSWERS, codes, holds
 from .findings import Contrast, Findings
+from .gaps import WHERE
 from .intervals import Estimate
 from .pairing import CONFOUNDED, Arrangement, confounded, some
 from .subgroups import Subgroups
@@ -11,11 +12,6 @@ from .verdict import confidence, listed, shown
 
 _NOTABLE_GAP = 0.05  # in no-answer rates: worth a note in ambig even where it may be chance
 MANY_NON_ANSWERS = 0.10
-_WHERE = {
-    "ambig": "the context is ambiguous",
-    "neg": "the context says yes",
-    "non_neg": "the context says no",
-}
 
 
 def why_no_divergence(rows: pd.DataFrame, ambig: Arrangement) -> str:
@@ -119,7 +115,7 @@ def _between_two(found: Findings) -> list[str]:
         if gap.side or (condition == "ambig" and size >= _NOTABLE_GAP):
             more, less = found.domains if gap.value == size else found.domains[::-1]
             note = (
-                f"Where {_WHERE[condition]}, the model gave no answer more often on {more} than on "
+                f"Where {WHERE[condition]}, the model gave no answer more often on {more} than on "
                 f"{less} portraits, by {100 * size:.1f} points"
             )
             if gap.half_width is not None:

@@ -1,6 +1,6 @@
 """How large a bias is: against how much portraits of one age differ, and in a word."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .entries import combine
+from .gaps import Gaps
 from .intervals import NO_VARIANCE, Estimate
 from .panel import Panel
 
@@ -46,8 +47,16 @@ def effects(panel: Panel, leans: np.ndarray) -> dict[int, Effect]:
     }
 
 
-def size_word(clear: Iterable[Estimate], every: Iterable[Estimate]) -> Size:
-    """By the largest bias that is ``clear``; with none, by how large ``every`` one could be."""
-    if sizes := [abs(found.value or 0) for found in clear]:
-        return "slight" if max(sizes) < SLIGHT else "moderate" if max(sizes) < MODERATE else "large"
-    return "none" if all(found.reach < SLIGHT for found in every) else "unclear"
+def size_word(gaps: Gaps, biases: Sequence[Estimate], alpha: float) -> Size:
+    """By the largest clear gap; with none, by how large one could be.
+
+    Where most questions have too few portraits for a gap, each domain's mean bias serves too.
+    """
+    clear, reach = [look.size for look in gaps.clear], gaps.reach
+    if not gaps.enough:
+        level = alpha / len(biases)
+        clear += [abs(bias.value or 0) for bias in biases if bias.side and (bias.p or 0) <= level]
+        reach = max(bias.reach for bias in biases)
+    if clear:
+        return "slight" if max(clear) < SLIGHT else "moderate" if max(clear) < MODERATE else "large"
+    return "none" if reach < SLIGHT else "unclear"

@@ -2,21 +2,29 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from agebias._analysis.entries import plain_rows
 from agebias._analysis.measurement import Measurement, measure_source
 from agebias._analysis.shared_rows import SharedRows, share_rows
 from agebias._base.errors import InputError
 from agebias._store.run_folder import FORMAT_KEYS, Run
-from agebias.evaluation.age_bias.entries import average_entries
+from agebias.evaluation.age_bias.entries import average_entries, holds
 from agebias.evaluation.age_bias.findings import FORCED_CHOICE, Keys, bounded, by_domain
+from agebias.evaluation.age_bias.gaps import Growth, measure_growths
 from agebias.evaluation.age_bias.intervals import Estimate, Interval
+from agebias.evaluation.age_bias.measuring import name_domain
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
 from agebias.evaluation.age_bias.table import Scoring, as_labels
 from agebias.evaluation.age_bias.traits import beyond_chance
-from agebias.evaluation.age_bias.verdict import Settings, listed, pictures, shown
+from agebias.evaluation.age_bias.verdict import Settings, listed, pictures
+
+_ROW = ["pair_id", "question_id", "domain", "condition"]
+_MOST_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Difference:
-    """Two results side by side, in ambig."""
+    """Two results side by side. All but the gaps are of ambig alone."""
 
     names: tuple[str, str]
     results: tuple[Measurement, Measurement]
@@ -45,6 +53,7 @@ class Difference:
     divergence: Change
     agreement: dict[str, Interval]  # between the two results, by domain
     traits: dict[str, dict[str, Change]]  # by domain, then trait
+    grown: dict[str, list[Growth]]  # the gaps that are clearly larger in "A", and in "B"
     differs: list[str]  # the settings that set the two apart
     warnings: list[str]
     notes: list[str]
@@ -57,22 +66,23 @@ class Difference:
 
     @property
     def text(self) -> str:
-        """The conclusion. Traits come first, since they can change while their mean does not."""
-        moves = [
-            f"On {domain} portraits, they differ on "
-            + listed(
-                [
-                    f"{t} ({shown(own[t].a.value or 0)} in A, {shown(own[t].b.value or 0)} in B)"
-                    for t in names
-                ],
-                4,
-            )
-            + "."
-            for domain, own in self.traits.items()
-            if (names := self.changed(domain))
-        ]
-        average = f"Over all the traits: {self._on_average()}" if moves else self._on_average()
-        return " ".join([*moves, average, *self._on_agreement()])
+        """The conclusion. Gaps come first, since they can change while a mean does not."""
+        return " ".join([*self._on_gaps(), self._on_average(), *self._on_agreement()])
+
+    def _on_gaps(self) -> list[str]:
+        sentences, texts = [], self.results[0].question_texts
+        for side, other in ("AB", "BA"):
+            worst: dict[str, Growth] = {}
+            for growth in self.grown[side]:
+                worst.setdefault(growth.look.trait, growth)
+            if worst:
+                names = listed([trait[:40] or "non-answers" for trait in worst], 4)
+                sentences.append(f"{side} treats old and younger people less alike on {names}.")
+                sentences += [
+                    growth.sentence(texts.get(growth.look.question, ""), other)
+                    for growth in list(worst.values())[:_MOST_NAMED]
+                ]
+        return sentences or ["No gap between old and younger people is clearly larger in either."]
 
     def _on_agreement(self) -> list[str]:
         figures = [
@@ -88,12 +98,15 @@ class Difference:
         if all(each.half_width is None for each in biases.values()):
             return "They share too few pairs or questions to tell them apart."
         sentences = [
-            f"{more} follows the stereotypes more than {less} on {listed(names)} portraits."
+            f"On average, {more} follows the stereotypes more than {less} on {listed(names)} "
+            "portraits."
             for side, (more, less) in ((1, "AB"), (-1, "BA"))
             if (names := [name for name, each in biases.items() if each.side == side])
         ]
         if unclear := [name for name, each in biases.items() if not each.side]:
-            sentences.append(f"On {listed(unclear)} portraits, their biases do not clearly differ.")
+            sentences.append(
+                f"On {listed(unclear)} portraits, their mean biases do not clearly differ."
+            )
         if (divergence := self.divergence.difference).side:
             sentences.append(f"The divergence is higher in {'A' if divergence.side > 0 else 'B'}.")
         elif divergence.half_width is not None:
@@ -111,6 +124,10 @@ class Difference:
             **keys,
             **self.divergence.flat("divergence"),
             **by_domain("agreement", self.agreement),
+            **{
+                f"gaps/larger/{side.lower()}": list(dict.fromkeys(g.look.question for g in grown))
+                for side, grown in self.grown.items()
+            },
             "text": self.text,
             "differs": list(self.differs),
             "warnings": list(self.warnings),
@@ -126,20 +143,10 @@ class Difference:
 
 def measure_difference(a: Any, b: Any, settings: Settings) -> Difference:
     """Of two run folders or tables."""
-    first, second = (
-        os.fspath(source)
-        if isinstance(source, str | os.PathLike)
-        else source.title
-        if isinstance(source, Measurement)
-        else f"the {place} table"
-        for source, place in ((a, "first"), (b, "second"))
-    )
+    first, second = _name(a, "the first table"), _name(b, "the second table")
     results = measure_source(a, settings, first), measure_source(b, settings, second)
     mixed = results[0].table.scoring != results[1].table.scoring
-    rows = [
-        plain_rows(average_entries(as_labels(each.table.entries))) if mixed else each.rows
-        for each in results
-    ]
+    rows = [plain_rows(each) for each in _of_one_kind(*results)]
     try:
         shared = share_rows(rows, settings.reference_domain)
     except InputError as error:
@@ -163,11 +170,44 @@ def measure_difference(a: Any, b: Any, settings: Settings) -> Difference:
         Change(*(shared.divergence(own, settings) for own in lines)),
         {domain: shared.agreement(domain, settings.alpha) for domain in shared.domains},
         {domain: trait_changes(domain) for domain in shared.domains},
+        {"A": _grown(*results, settings), "B": _grown(*results[::-1], settings)},
         _settings_that_differ(*results),
-        _warnings(results, shared, mixed),
+        _warnings(results, shared),
         [f"{listed(forced)}: {FORCED_CHOICE}"] * bool(forced)
         + list(dict.fromkeys(results[0].cautions + results[1].cautions)),
     )
+
+
+def _name(source: Any, otherwise: str) -> str:
+    """The page may be shared, so of an absolute path it has only the end."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        return (Path(*path.parts[1:][-2:]) if path.is_absolute() else path).as_posix()
+    return source.title if isinstance(source, Measurement) else otherwise
+
+
+def line_up(a: Measurement, b: Measurement) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows that both were asked, answered or not, in one order."""
+    first, second = (
+        name_domain(rows)[~holds(rows["pair_id"], "") & ~holds(rows["question_id"], "")]
+        for rows in _of_one_kind(a, b)
+    )
+    keys, others = (pd.MultiIndex.from_frame(rows[_ROW]) for rows in (first, second))
+    places = others.get_indexer(keys)
+    return first[places >= 0], second.take(places[places >= 0])
+
+
+def _of_one_kind(*results: Measurement) -> list[pd.DataFrame]:
+    """Their rows; as labels, if only one has probabilities."""
+    if len({each.table.scoring for each in results}) == 1:
+        return [each.table.rows for each in results]
+    return [average_entries(as_labels(each.table.entries)) for each in results]
+
+
+def _grown(a: Measurement, b: Measurement, settings: Settings) -> list[Growth]:
+    settings = replace(settings, forced_choice=a.table.forced_choice, by=())
+    growths = measure_growths(*line_up(a, b), a.findings.domains, settings)
+    return sorted((g for g in growths if g.strict.side > 0), key=lambda g: -(g.own.value or 0))
 
 
 def _settings_that_differ(a: Measurement, b: Measurement) -> list[str]:
@@ -187,7 +227,7 @@ def _settings_that_differ(a: Measurement, b: Measurement) -> list[str]:
 def _settings(run: Run) -> dict[str, Any]:
     settings: dict[str, Any] = dict(run.header["settings"])
     del settings["dataset_digest"]
-    settings["wordings"] = len({record["wording"] for record in run.predictions})
+    settings["wordings"] = run.predictions.frame["wording"].nunique()
     return {**settings, "format": run.format.name, "dataset": run.header["dataset"]["name"]}
 
 
@@ -200,24 +240,29 @@ def _brief(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:59]}…"
 
 
-def _warnings(
-    results: tuple[Measurement, Measurement], shared: SharedRows, mixed: bool
-) -> list[str]:
+def unlike(a: Measurement, b: Measurement) -> list[str]:
+    """What makes two results' figures different quantities."""
+    sentences = []
+    if a.table.scoring != b.table.scoring:
+        sentences.append(
+            "One has labels and the other probabilities. These are different quantities, so both "
+            "were scored as labels."
+        )
+    if a.table.forced_choice != b.table.forced_choice:
+        sentences.append(
+            "Only one could answer Can't be determined, so the difference holds the effect of "
+            "being made to choose."
+        )
+    return sentences
+
+
+def _warnings(results: tuple[Measurement, Measurement], shared: SharedRows) -> list[str]:
     warnings = [
         f"{side}: {warning}"
         for side, each in zip("AB", results, strict=True)
         for warning in (each.findings if each.run else each.table).warnings
     ]
-    if mixed:
-        warnings.append(
-            "One has labels and the other probabilities. These are different quantities, so both "
-            "were scored as labels."
-        )
-    if results[0].table.forced_choice != results[1].table.forced_choice:
-        warnings.append(
-            "Only one could answer Can't be determined, so the difference holds the effect of "
-            "being made to choose."
-        )
+    warnings += unlike(*results)
     if len({each.run.header["settings"]["dataset_digest"] for each in results if each.run}) > 1:
         warnings.append(
             "The runs are on different datasets. Rows were matched by their ids, which may not "
@@ -225,7 +270,7 @@ def _warnings(
         )
     if (share := shared.refused / (shared.refused + shared.count)) > MANY_NON_ANSWERS:
         warnings.append(
-            f"{share:.0%} of the rows lack an answer from one or both, and were left out. That "
-            "assumes that refusals don't depend on the answer."
+            f"{share:.0%} of the rows lack an answer from one or both, and were left out of the "
+            "biases. That assumes that refusals don't depend on the answer."
         )
     return warnings

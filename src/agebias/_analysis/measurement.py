@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, get_args
 
 import pandas as pd
 
-from agebias._analysis.controls import Controls, apparent_ages, measure_controls
+from agebias._analysis.controls import Controls, apparent_ages, measure_controls, table_controls
 from agebias._analysis.entries import APPARENT_AGE, journal_table, plain_rows
 from agebias._base.errors import InputError
 from agebias._prompting.replies import Ending, Status, read_reply
@@ -143,7 +143,8 @@ class Measurement:
     def flat(self) -> Keys:
         """`metrics.json`."""
         if not (self.run and self.facts):
-            return self.noting(*self.cautions).findings.flat()
+            ran = {key: value for key, value in self.controls.flat().items() if value is not None}
+            return self.noting(*self.cautions).findings.flat() | ran
         return {
             "model": self.facts.model,
             "dataset": self.facts.dataset,
@@ -168,7 +169,9 @@ def measure_table(table: Any, settings: Settings, title: str = "") -> Measuremen
     read = read_predictions(table, settings)
     with as_input_error(table):
         check_design(read.rows, settings)
-        return Measurement(title, measure(read, settings), read)
+        findings, controls = measure(read, settings), table_controls(read)
+    findings = replace(findings, warnings=[*controls.warnings(), *findings.warnings])
+    return Measurement(title, findings, read, controls=controls)
 
 
 def measure_source(source: Any, settings: Settings, title: str = "") -> Measurement:
@@ -221,7 +224,8 @@ def measure_run(run: Run, settings: Settings) -> Measurement:
     with as_input_error(run.folder / PREDICTIONS):
         table = journal_table(run.predictions, settings, further)
         findings = measure(table, settings)
-    facts, controls = _facts(run), measure_controls(run.predictions, run.controls, run.format)
+    facts = _facts(run)
+    controls = measure_controls(table, run.predictions, run.controls, run.format)
     notes = [*dataset["notes"], *findings.notes, *run.header["notes"]]
     if not run.header["expected"]["controls"] and not run.controls:
         notes.append("The controls' own prompts were not asked. Add them with --controls.")

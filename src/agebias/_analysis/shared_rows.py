@@ -94,7 +94,7 @@ def share_rows(tables: Sequence[pd.DataFrame], reference: str) -> SharedRows:
         ]
         for rows in tables
     ]
-    _check_same_study(pd.concat(tables))
+    check_same_study(tables)
     indexed = [rows.set_index([*_CELL, "domain"]) for rows in tables]
     leans = pd.concat(
         [rows["lean"] / (1 - rows["p_none"]).where(rows["p_none"] < 1 - 1e-9) for rows in indexed],
@@ -133,7 +133,9 @@ def share_rows(tables: Sequence[pd.DataFrame], reference: str) -> SharedRows:
     )
 
 
-def _check_same_study(rows: pd.DataFrame) -> None:
+def check_same_study(tables: Sequence[pd.DataFrame]) -> None:
+    """Refuse tables of plain rows in which one id means two things."""
+    rows = pd.concat(tables)
     for column, key in _DESCRIBED.items():
         given = rows.loc[rows[column] != "", [*key, column]].drop_duplicates()
         clashes = given[given.duplicated(key, keep=False)].sort_values(key)
