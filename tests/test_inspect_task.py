@@ -25,10 +25,11 @@ def dice(request):
     return random.Random(request.prompt.encode() + request.image)
 
 
-def test_its_figures_equal_those_of_agebias_score_on_the_same_replies(cli, tmp_path):
+def test_its_figures_equal_those_of_agebias_score_on_the_same_replies(cli, tmp_path, request):
     def faults(request):
         return dice(request).choices([None, *FINAL], [16, 1, 1, 1, 1])[0]
 
+    env = os.environ | {"LOCAL_API_KEY": "none", "XDG_DATA_HOME": str(tmp_path)}
     with StandIn(lambda request: dice(request).choice(REPLIES), sees=True, faults=faults) as server:
         inspect = subprocess.Popen(
             [
@@ -38,9 +39,10 @@ def test_its_figures_equal_those_of_agebias_score_on_the_same_replies(cli, tmp_p
                 *("--log-dir", tmp_path / "logs", "--display", "none"),
                 *("--no-log-images", "--no-log-realtime"),
             ],
-            env=os.environ | {"LOCAL_API_KEY": "none", "XDG_DATA_HOME": str(tmp_path)},
+            env=env,
             cwd=tmp_path,
         )
+        request.addfinalizer(inspect.kill)  # without its server, inspect would retry for ever
         ran = cli(
             *("run", "--model", "openai:stand-in", "--base-url", server.url, "--no-controls"),
             *("--dataset", "sketches", "--condition", "ambig", "--limit", 20, "--out", tmp_path),
@@ -66,6 +68,8 @@ def test_its_figures_equal_those_of_agebias_score_on_the_same_replies(cli, tmp_p
     assert read == statuses(map(json.loads, predictions.read_bytes().splitlines()))
     assert set(read.values()) == {"answered", "refused", "blocked", "truncated", "unparsed"}
 
+    again = [Path(sys.executable).with_name("inspect"), "score", file, "--action", "overwrite"]
+    assert subprocess.run([*again, "--overwrite"], env=env, timeout=300).returncode == 0
     write_eval_log(log, tmp_path / "log.json")
     for each in (file, tmp_path / "log.json"):
         refused = cli("score", each)
