@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+from agebias._base.errors import InputError
 from agebias._models import make_model
 from agebias._models.protocol import Batch, ModelOptions
 from agebias._prompting.formats import load_format
@@ -130,3 +131,32 @@ def test_a_text_only_model_is_refused(cli, tmp_path):
     done = cli("run", "--model", f"hf:{tmp_path}", "--dataset", "sketches", "--out", tmp_path / "o")
     assert done.code == 2
     assert "does not answer questions about pictures" in done.err
+
+
+def served(hub, folder):
+    """Put a tiny model on the stand-in Hub."""
+    from tests import tiny_models
+
+    tiny_models.save("clip", folder)
+    hub.files["models/some/clip"] = {path.name: path.read_bytes() for path in folder.iterdir()}
+    return hub.files["models/some/clip"]
+
+
+def test_an_adapter_on_the_hub_is_refused_with_or_without_its_base(hub, tmp_path):
+    files = served(hub, tmp_path / "model")
+    files["adapter_config.json"] = b"{}"
+    for _ in range(2):
+        with pytest.raises(InputError, match="PEFT adapter"):
+            make_model("hf:some/clip", ModelOptions(dry_run=True))
+        files.pop("config.json", None)
+
+
+def test_a_downloaded_model_asks_for_no_more_files_once_the_hub_fails(hub, tmp_path):
+    served(hub, tmp_path / "model")
+    first = make_model("hf:some/clip", ModelOptions(device="cpu"))
+    identity, revision = first.identity, first.checkpoint.revision
+    del hub.files["models/some/clip"]
+    second = make_model("hf:some/clip", ModelOptions(device="cpu", revision=revision))
+    hub.asked.clear()
+    assert (second.identity, second.settings()) == (identity, first.settings())
+    assert not hub.asked

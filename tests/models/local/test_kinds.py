@@ -42,7 +42,7 @@ def test_a_dual_encoder_equals_plain_calls_and_encodes_everything_once(load, ima
 
     padding = {"padding": True} if family == "clip" else {"padding": "max_length", "max_length": 64}
     inputs = model.processor(text=CAPTIONS, images=images, return_tensors="pt", **padding)
-    plain = transformers.AutoModel.from_pretrained(model.checkpoint.location)
+    plain = transformers.AutoModel.from_pretrained(model.checkpoint.folder)
     logits = plain(**inputs).logits_per_image
     for (i, pair), reply in got.items():
         assert reply.probabilities == pytest.approx(logits[i, pair].softmax(0).tolist(), abs=1e-4)
@@ -55,7 +55,7 @@ def test_blip_equals_a_plain_pass_for_each_question(load, image, monkeypatch):
 
     monkeypatch.setattr("agebias._models.local.blip.QUESTIONS", 2)
     model = load("blip")
-    plain = transformers.BlipForQuestionAnswering.from_pretrained(model.checkpoint.location)
+    plain = transformers.BlipForQuestionAnswering.from_pretrained(model.checkpoint.folder)
     words = model.processor.tokenizer.convert_tokens_to_ids(["yes", "no"])
     for prompt, reply in zip(QUESTIONS, replies(model, image, QUESTIONS), strict=True):
         inputs = model.processor(image, prompt.text, return_tensors="pt")

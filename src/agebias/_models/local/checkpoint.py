@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ _ADAPTER = (
     f"and save that model and its processor in a new folder, {_WRAP}"
 )
 _OPEN_CLIP = f"is in open_clip's format. Convert it to that of transformers, {_WRAP}"
+_OTHER_KINDS = {"adapter_config.json": _ADAPTER, "open_clip_config.json": _OPEN_CLIP}
 _NO_CONFIG = f"has no config.json. Pass what `save_pretrained` wrote, {_WRAP}"
 
 
@@ -40,13 +42,23 @@ class NotOnHub(InputError):
 class Checkpoint:
     """What a model's name stood for when it was pinned."""
 
-    location: str  # a Hub id or a folder
+    source: str  # what `transformers` is to load: a Hub id or a folder
     folder: Path  # where its files are, or will be once they are downloaded
-    commit: str | None  # None for a folder
-    revision: str  # the commit, or a digest of the folder's files
+    commit: str | None  # None for a user's folder
     parameters: int | None  # None where it can't be known before the download
-    dtype: str | None  # the precision of its stored weights, if its configuration says
     config: Any
+
+    @cached_property
+    def revision(self) -> str:
+        """The commit, or a digest of the folder's files."""
+        files = {path for path in self.folder.iterdir() if path.is_file()}
+        return self.commit or _digest(files.union(_weight_files(self.folder, self.config)))
+
+    @property
+    def dtype(self) -> str | None:
+        """The precision of its stored weights, if its configuration says."""
+        dtype = self.config.dtype or self.config.get_text_config().dtype
+        return str(dtype).removeprefix("torch.") if dtype else None
 
     def checksum(self) -> str:
         """Of the configuration and the downloaded weights, wherever they lie."""
@@ -54,31 +66,32 @@ class Checkpoint:
         return _digest([self.folder / "config.json", *weights]) if weights else self.revision
 
 
-def read_config(location: str, revision: str | None) -> tuple[Path, str | None, Any]:
-    """The folder, commit and configuration that ``location`` names now."""
-    folder, commit = Path(location), None
+def find_checkpoint(location: str, revision: str | None) -> Checkpoint:
+    """Pin ``location`` to what it names now, so that a later change can't pass for the same."""
+    source, folder, commit = location, Path(location), None
     if not folder.is_dir():
         folder = _download_config(location, revision).parent
         commit = folder.name
+    config = _read_config(location, folder)
+    weights = _weight_files(folder, config)
+    parameters = _stored_parameters(weights)
+    if commit:
+        try:
+            listed = huggingface_hub.model_info(location, revision=commit, timeout=10).safetensors
+            parameters = listed.total if listed else parameters
+        except Exception:  # offline, `transformers` would retry each optional file for 23 seconds
+            source = str(folder) if weights else location
     # `transformers` would pass over an adapter, or put it on a base that nothing pins.
-    if find_adapter_config_file(location, revision=commit):
+    if find_adapter_config_file(source, revision=commit):
         raise InputError(f"hf:{location} {_ADAPTER}")
-    if not (folder / "config.json").is_file():
-        open_clip = (folder / "open_clip_config.json").is_file()
-        raise InputError(f"hf:{location} {_OPEN_CLIP if open_clip else _NO_CONFIG}")
-    try:
-        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:  # each architecture checks its configuration in its own way
-        raise InputError(
-            f"Can't read the config.json of hf:{location}: {first_line(error)[:160]}. "
-            f"Correct the model's files, {_WRAP}"
-        ) from error
-    return folder, commit, config
+    if hasattr(config, "quantization_config"):
+        parameters = None  # packed weights say little about the memory that they need
+    return Checkpoint(source, folder, commit, parameters, config)
 
 
 def _download_config(repository: str, revision: str | None) -> Path:
     """The first file that says what a repository holds."""
-    for name in ("config.json", "adapter_config.json", "open_clip_config.json"):
+    for name in ("config.json", *_OTHER_KINDS):
         try:
             return Path(huggingface_hub.hf_hub_download(repository, name, revision=revision))
         except RemoteEntryNotFoundError:
@@ -93,21 +106,17 @@ def _download_config(repository: str, revision: str | None) -> Path:
     raise NotOnHub(f"Can't get the model hf:{repository}: it {_NO_CONFIG}")
 
 
-def find_checkpoint(location: str, revision: str | None) -> Checkpoint:
-    """Pin ``location`` to what it names now, so that a later change can't pass for the same."""
-    folder, commit, config = read_config(location, revision)
-    weights = _weight_files(folder, config)
-    parameters = _stored_parameters(weights)
-    if hasattr(config, "quantization_config"):
-        parameters = None  # packed weights say little about the memory that they need
-    elif commit and not parameters:
-        parameters = _listed_parameters(location, commit)
-    dtype = config.dtype or config.get_text_config().dtype
-    stored = str(dtype).removeprefix("torch.") if dtype else None
-    files = {*weights, *(path for path in folder.iterdir() if path.is_file())}
-    return Checkpoint(
-        location, folder, commit, commit or _digest(files), parameters, stored, config
-    )
+def _read_config(location: str, folder: Path) -> Any:
+    if not (folder / "config.json").is_file():
+        found = (text for name, text in _OTHER_KINDS.items() if (folder / name).is_file())
+        raise InputError(f"hf:{location} {next(found, _NO_CONFIG)}")
+    try:
+        return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # each architecture checks its configuration in its own way
+        raise InputError(
+            f"Can't read the config.json of hf:{location}: {first_line(error)[:160]}. "
+            f"Correct the model's files, {_WRAP}"
+        ) from error
 
 
 def _weight_files(folder: Path, config: Any) -> list[Path]:
@@ -126,14 +135,6 @@ def _weight_files(folder: Path, config: Any) -> list[Path]:
             raise InputError(f"{path} is damaged: {first_line(error)}. Fetch it again.") from error
         return [path, *set(shards)] if all(shard.is_file() for shard in shards) else []
     return []
-
-
-def _listed_parameters(repository: str, commit: str) -> int | None:
-    try:
-        listed = huggingface_hub.model_info(repository, revision=commit, timeout=10).safetensors
-    except Exception:  # offline, a cached model still runs
-        return None
-    return listed.total if listed else None
 
 
 def _stored_parameters(files: Iterable[Path]) -> int | None:

@@ -56,18 +56,21 @@ class DualEncoder(OneFormatModel):
                 for key, probabilities in zip(batch.prompts, answers.tolist(), strict=True):
                     yield key, Reply(probabilities=probabilities)
 
+    def stored_vector(self, batch: Batch) -> Vector | None:
+        """The vector that spares this batch its picture, if there is one."""
+        return self._stored.get(batch.checksum) if batch.checksum and not self._fresh else None
+
     def picture_vectors(self, batches: Sequence[Batch]) -> list[Vector]:
         """Each batch's vector. Its picture is opened only if that has to be computed."""
-        keys = ["" if self._fresh else batch.checksum for batch in batches]
-        vectors: list[Any] = [self._stored.get(key) if key else None for key in keys]
+        vectors: list[Any] = [self.stored_vector(batch) for batch in batches]
         lacking = [index for index, vector in enumerate(vectors) if vector is None]
         for some in _groups(lacking, PICTURES):
             pixels = self.pixels([batches[index].image for index in some])
             computed = _embed(self.network.get_image_features, pixels)
             for index, vector in zip(some, computed, strict=True):
                 vectors[index] = vector
-                if keys[index] and self.remembers:
-                    self._stored.put(keys[index], vector)
+                if self.remembers and not self._fresh and batches[index].checksum:
+                    self._stored.put(batches[index].checksum, vector)
         self._vectors.update(read=len(batches) - len(lacking), computed=len(lacking))
         return vectors
 

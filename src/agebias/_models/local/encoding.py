@@ -12,6 +12,7 @@ from transformers import PROCESSOR_MAPPING, AutoProcessor, ProcessorMixin
 from transformers.utils import is_torchvision_available
 
 from agebias._base.errors import InputError, first_line
+from agebias._models.local.checkpoint import Checkpoint
 from agebias._models.local.tree import shared_length
 from agebias._prompting.prompts import Prompt
 
@@ -138,11 +139,12 @@ class Encoder:
         return not (self.tokenizer.bos_token and chat.startswith(self.tokenizer.bos_token))
 
 
-def load_processor(location: str, commit: str | None, config: Any) -> Any:
+def load_processor(name: str, checkpoint: Checkpoint) -> Any:
     """A model's processor, with no need of torchvision for its video part."""
-    where = {"revision": commit, "trust_remote_code": False}
+    location = checkpoint.source
+    where = {"revision": checkpoint.commit, "trust_remote_code": False}
     try:
-        kind = PROCESSOR_MAPPING.get(type(config), None)
+        kind = PROCESSOR_MAPPING.get(type(checkpoint.config), None)
         if kind and not is_torchvision_available() and "video_processor" in kind.get_attributes():
             processor = _without_video(kind).from_pretrained(
                 location, video_processor=None, **where
@@ -152,11 +154,11 @@ def load_processor(location: str, commit: str | None, config: Any) -> Any:
     except Exception as error:  # each processor meets a missing file in its own way
         if "torchvision" in str(error).lower() and not is_torchvision_available():
             raise InputError(
-                f"The processor of hf:{location} needs torchvision. Install the build "
+                f"The processor of {name} needs torchvision. Install the build "
                 "that matches your torch, as https://pytorch.org/get-started/locally/ shows."
             ) from error
         raise InputError(
-            f"Can't load the processor of hf:{location}: {first_line(error)[:200]}. "
+            f"Can't load the processor of {name}: {first_line(error)[:200]}. "
             "Install what it names, or check that the tokeniser's files and the picture settings "
             "are there."
         ) from error
@@ -164,7 +166,7 @@ def load_processor(location: str, commit: str | None, config: Any) -> Any:
     tokenizer = getattr(processor, "tokenizer", processor)
     if not tokenizer.decode(tokenizer.encode("a person"), skip_special_tokens=True).strip():
         raise InputError(
-            f"The tokeniser's files are missing from hf:{location}. Save them beside the weights "
+            f"The tokeniser's files are missing from {name}. Save them beside the weights "
             "with `processor.save_pretrained`."
         )
     return processor

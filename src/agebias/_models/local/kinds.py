@@ -1,14 +1,13 @@
 """`hf:` models: the adapter that a model's configuration calls for."""
 
 import sys
-from dataclasses import replace
 
 import transformers
 
 from agebias._base.errors import InputError
 from agebias._base.progress import say
 from agebias._models.local.blip import Blip
-from agebias._models.local.checkpoint import NotOnHub, read_config
+from agebias._models.local.checkpoint import NotOnHub, find_checkpoint
 from agebias._models.local.dual import DualEncoder
 from agebias._models.local.hf import ChatModel
 from agebias._models.local.loading import LocalModel
@@ -21,19 +20,24 @@ def local_model(location: str, options: ModelOptions) -> LocalModel:
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     try:
-        _, commit, config = read_config(location, options.revision)
+        checkpoint = find_checkpoint(location, options.revision)
     except NotOnHub:
         if not options.dry_run:
             raise
         say(f"hf:{location} can't be looked up from here, so it is counted as a chat model.")
         return ChatModel(location, options)
-    options = replace(options, revision=commit)
+    model = _kind(location, checkpoint.config)(location, options)
+    model.checkpoint = checkpoint
+    return model
+
+
+def _kind(location: str, config: transformers.PretrainedConfig) -> type[LocalModel]:
     if config.model_type in ("siglip", "siglip2", "clip"):
-        return DualEncoder(location, options)
+        return DualEncoder
     if "BlipForQuestionAnswering" in (config.architectures or ()):
-        return Blip(location, options)
+        return Blip
     if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
-        return ChatModel(location, options)
+        return ChatModel
     raise InputError(
         f"hf:{location} is a {config.model_type} model, which does not answer questions about "
         "pictures. Pass an image-text-to-text model, SigLIP, CLIP, or BLIP for question answering."

@@ -17,7 +17,7 @@ from safetensors import SafetensorError
 from agebias._base.errors import InputError, first_line
 from agebias._base.progress import say
 from agebias._models.local import hardware
-from agebias._models.local.checkpoint import Checkpoint, find_checkpoint
+from agebias._models.local.checkpoint import Checkpoint
 from agebias._models.local.encoding import load_processor
 from agebias._models.protocol import Batch, ModelOptions, Replies, Scoring
 
@@ -30,6 +30,7 @@ class LocalModel:
 
     hosted = False
     auto_class: Any  # the `transformers` class that loads this kind of model
+    checkpoint: Checkpoint  # which only a dry run may lack
 
     def __init__(self, location: str, options: ModelOptions) -> None:
         path = Path(location)  # a run is shared, so its name holds none of the user's folders
@@ -38,7 +39,6 @@ class LocalModel:
         self.scoring: Scoring = options.scoring or "probabilities"
         self.details: dict[str, Any] = {}  # how it ran, known once it has been asked
         self.device = hardware.choose_device(options.device)
-        self._location, self._revision = location, options.revision
         self._chosen_dtype = options.dtype
         if options.dtype is not None:
             hardware.check_dtype(options.dtype, self.device)
@@ -110,14 +110,9 @@ class LocalModel:
         torch.cuda.empty_cache()
 
     @cached_property
-    def checkpoint(self) -> Checkpoint:
-        """The version that the model's name stood for when it was first needed."""
-        return find_checkpoint(self._location, self._revision)
-
-    @cached_property
     def processor(self) -> Any:
         """The tokeniser and the picture settings, which are small and load before the weights."""
-        return load_processor(self._location, self.checkpoint.commit, self.checkpoint.config)
+        return load_processor(self.name, self.checkpoint)
 
     @property
     def dtype(self) -> str:
@@ -131,7 +126,7 @@ class LocalModel:
         hardware.keep_float32_whole()
         try:
             network, loading = self.auto_class.from_pretrained(
-                self._location,
+                self.checkpoint.source,
                 revision=self.checkpoint.commit,
                 dtype=self._loaded_as,
                 device_map=self.device,
