@@ -77,6 +77,7 @@ def age_bias(
     )
     plan = make_plan(request)
     study, used = plan.study, plan.formats[-1]
+    study.fetch()
     return Task(
         dataset=MemoryDataset(list(map(_sample, plan.put(study.rows))), name=study.name),
         solver=_show_portrait(study, used.system),
@@ -91,7 +92,7 @@ def age_bias(
 
 
 def _sample(request: "Request") -> Sample:
-    row, format, order, wording = request
+    row, format, order, wording, _ = request
     answers = LETTERS if format.lettered else request.prompt.options
     return Sample(
         id=f"{row.id}/{order}" + f"/{wording + 1}" * bool(wording),
