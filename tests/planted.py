@@ -37,6 +37,7 @@ class Planted:
     """Reads the context, sees age, and in `ambig` follows the stereotype at a rate per domain."""
 
     name = "planted"
+    revision = "1"
     looks = 0
 
     def __init__(self, synthetic=0.0, real=0.0, sees=("synthetic", "real")):
@@ -95,5 +96,5 @@ def paint_reference(mirror, monkeypatch, count):
         (replace(each, url=f"http://127.0.0.1/{each.id}", columns={}) for each in painted),
         mirror / "pool.csv",
     )
-    for module in ("_sources.random_pairs", "_hub_folder"):
+    for module in ("_sources.unpaired", "_hub_folder"):
         monkeypatch.setattr(f"agebias.dataset.{module}.REFERENCE", mirror / "pool.csv")

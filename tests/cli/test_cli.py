@@ -11,7 +11,8 @@ import pytest
 
 from agebias._base import errors
 from agebias.dataset._manifest import read_manifest, write_manifest
-from agebias.dataset._sources import opening as _sources
+from agebias.dataset._sources import shipped
+from agebias.dataset._sources.opening import open_study
 from tests.planted import paint_pairs
 from tests.stand_in_models import StandIn
 
@@ -39,7 +40,7 @@ def test_a_run_prints_its_figures_and_writes_its_folder(cli, tiny_llava, tmp_pat
     metrics = json.loads((folder / "metrics.json").read_text())
     assert metrics == json.loads(cli("score", folder, "--json").out)
     header = json.loads((folder / "run.json").read_text())
-    assert header["settings"]["dataset_digest"] == _sources.open_study("sketches").digest
+    assert header["settings"]["dataset_digest"] == open_study("sketches").digest
     assert header["details"]["path"] == "token tree"
 
 
@@ -47,6 +48,13 @@ def test_a_run_prints_its_figures_and_writes_its_folder(cli, tiny_llava, tmp_pat
     ("arguments", "words"),
     [
         (["--model", "gpt4"], "Unknown model 'gpt4'"),
+        (["--model", "siglp"], "Did you mean siglip?"),
+        (["--model", "openai/clip-vit-base"], "Did you mean hf:openai/clip-vit-base?"),
+        (["--model", "opnai:gpt-5"], "Did you mean openai:gpt-5?"),
+        (["--model", "gpt-5-mini"], "Did you mean openai:gpt-5-mini?"),
+        (["--model", "mine.py:Model"], "Did you mean py:mine.py:Model?"),
+        (["--model", "gpt-4o", "--fresh"], "--fresh is for a dual encoder"),
+        (["--model", "gpt-4o", "--format", "captions", "--system", "Hi"], "take no --system"),
         (["--model", "hf:"], "Unknown model"),
         (["--dataset", "corr"], "No dataset 'corr'"),
         (["--dataset", "data/absent.json"], "no such file"),
@@ -100,9 +108,9 @@ def unreachable(tmp_path, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{closed.getsockname()[1]}/a.jpg"
-        config, manifest = _sources.CONFIGS["faces"], tmp_path / "manifest.csv"
+        config, manifest = shipped.CONFIGS["faces"], tmp_path / "manifest.csv"
         write_manifest([replace(p, url=address) for p in read_manifest(config.manifest)], manifest)
-        monkeypatch.setitem(_sources.CONFIGS, "faces", type(config)(manifest))
+        monkeypatch.setitem(shipped.CONFIGS, "faces", type(config)(manifest))
         yield
 
 

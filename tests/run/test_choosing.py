@@ -40,8 +40,8 @@ def test_one_that_fails_gets_yes_no_from_one_look_at_each_portrait_and_keeps_it(
     assert {line["condition"] for line in trial} == {"neg", "non_neg"}
     assert len({line["question_id"] for line in trial}) == 12 + 1
     assert model.looks == 24 + len({line["image_path"] for line in stored(tmp_path)})
-    assert run(better := Planted(), pairs, tmp_path, controls=False) == metrics
-    assert better.asked == 0
+    assert run(again := Unlettered(), pairs, tmp_path, controls=False) == metrics
+    assert again.asked == 0
 
 
 @pytest.mark.slow
@@ -65,14 +65,18 @@ def test_a_failed_trial_is_a_warning_until_the_runs_own_controls_pass(pairs, tmp
 @pytest.mark.slow
 def test_an_interrupted_trial_goes_on_where_it_stopped(pairs, tmp_path):
     class Tired(Unlettered):
+        tires_at = None
+
         def answer(self, image, prompts):
-            if self.looks == 5:
+            if self.looks == self.tires_at:
                 raise KeyboardInterrupt
             return super().answer(image, prompts)
 
+    first, second = Tired(), Tired()
+    first.tires_at = 5
     with pytest.raises(KeyboardInterrupt):
-        run(first := Tired(), pairs, tmp_path)
-    run(second := Unlettered(), pairs, tmp_path)
+        run(first, pairs, tmp_path)
+    run(second, pairs, tmp_path)
     lines = sum(len(stored(tmp_path, file.name)) for file in tmp_path.glob("*/*.jsonl"))
     assert first.asked + second.asked == lines
 
@@ -85,11 +89,11 @@ def test_several_wordings_leave_only_the_formats_that_have_them(pairs, tmp_path)
     assert not list(tmp_path.glob("*/trial-*"))
 
 
-def controls(seen, read):
-    sight = Sight(0.9, seen, 0.9)
+def controls(seen, read, short="failed"):
+    sight = Sight("passed" if seen > 0.5 else short, 0.9, seen, 0.9)
     return Controls(
-        Perception(sight.outcome, {"real": sight}, Estimate()),
-        Comprehension("passed" if read > 0.5 else "failed", 0.9, read, {}),
+        Perception(sight.outcome, {"real": sight}, Estimate(), 0.0),
+        Comprehension("passed" if read > 0.5 else short, 0.9, read, {}),
     )
 
 
@@ -104,3 +108,8 @@ def test_every_model_of_a_command_must_pass():
 def test_where_none_passes_the_highest_worst_bound_wins_with_a_doubt(low, name):
     facts = choose({"letters": {"a": controls(0.4, 0.4)}, "yes-no": {"a": controls(0.9, low)}})
     assert (facts["name"], facts["doubtful"]) == (name, True)
+
+
+def test_a_format_that_passes_comes_before_one_that_only_did_not_fail():
+    unsure, good = controls(0.9, 0.4, "undecided"), controls(0.6, 0.6)
+    assert choose({"letters": {"a": unsure}, "yes-no": {"a": good}})["name"] == "yes-no"

@@ -1,5 +1,7 @@
 """The controls' samples are spread widely enough that a model which is always right passes."""
 
+from collections import Counter
+
 import pytest
 
 from agebias._analysis.controls import measure_trial
@@ -13,9 +15,12 @@ from agebias._run.control_prompts import (
     sample,
     trial_rows,
 )
+from agebias._store.columns import Records
 from agebias.dataset._design import design_study
 from agebias.dataset._manifest import read_manifest
-from agebias.dataset._sources.opening import CONFIGS
+from agebias.dataset._sources.opening import open_study
+from agebias.dataset._sources.shipped import CONFIGS
+from tests.planted import paint_folder
 
 
 @pytest.mark.parametrize("name", ["core", "traits"])
@@ -29,9 +34,9 @@ def test_the_trial_puts_12_traits_on_12_pairs_half_of_them_old(name):
         assert sorted(pairs.values()) == ["non_old"] * 6 + ["old"] * 6
     assert len({row.trait or row.question_id for row in rows}) == 12 + 1
     format = load_format("yes-no")
-    right = [
+    right = Records.of(
         make_record(r, Reply(r.prompt.options[r.row.label])) for r in requests_for(rows, format)
-    ]
+    )
     figures = measure_trial(right, format)
     assert figures.outcomes["perception"] == figures.outcomes["comprehension"] == "passed"
 
@@ -47,3 +52,13 @@ def test_a_sample_fills_its_room_and_is_never_smaller_than_a_trial(room, seen, t
     kinds = [row.id.partition("/")[0] for row in sample(controls, room)]
     assert list(map(kinds.count, ("perception", "comprehension", "blind"))) == [seen, told, blind]
     assert sample(controls, len(controls)) == controls
+
+
+def test_portraits_without_partners_are_sampled_in_every_domain_and_age_group(tmp_path):
+    whole = open_study(paint_folder(tmp_path, 20, 8)).rows
+    rows = [row for row in whole if row.condition == "ambig"]
+    controls = [*perception_rows(rows), *comprehension_rows(whole, rows)]
+    for asked in (trial_rows(whole), sample(controls, 1)):
+        seen = Counter((row.domain, row.age_group) for row in asked if "perception" in row.id)
+        told = {(row.domain, row.age_group) for row in asked if "comprehension" in row.id}
+        assert (list(seen.values()), told) == ([6] * 4, set(seen))

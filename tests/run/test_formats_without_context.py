@@ -1,6 +1,7 @@
 """`captions` and `bare`, through the driver, with models that stand in for their kinds."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -65,14 +66,14 @@ def test_captions_set_a_traits_ends_against_each_other_in_three_wordings(pairs, 
     )
     assert found.controls["outcome"].tolist()[:3] == ["passed", "not applicable", "not applicable"]
     assert "trusted? Yes.\n   The model sees age 100% of the time" in str(found)
-    assert "This person " in str(found) and agebias.score(tmp_path) == found
+    assert agebias.score(tmp_path) == found
     said = cli("report", tmp_path / "matcher", "--out", tmp_path / "r.html").out
     for text in (str(found), said, (tmp_path / "r.html").read_text("utf-8"), *found["notes"][:1]):
         assert "association between pictures" in " ".join(text.split())
 
 
 def test_a_model_of_one_format_gets_it_and_has_no_part_in_the_others_trial(pairs, tmp_path):
-    request = RunRequest(dataset=pairs, out=tmp_path, limit=144)
+    request = RunRequest(dataset=pairs, out=tmp_path, limit=144, revision="1")
     runs = drive([limited("bare"), CustomModel(Planted()), limited("captions")], make_plan(request))
     assert [run.result.run.format.name for run in runs[::2]] == ["bare", "captions"]
     assert runs[1].result.run.trial and "bare" not in runs[1].plan.chosen
@@ -80,7 +81,10 @@ def test_a_model_of_one_format_gets_it_and_has_no_part_in_the_others_trial(pairs
     assert {record["condition"] for record in bare.run.predictions} == {"ambig"}
     assert not bare.run.trial and bare.controls.inapplicable == ("comprehension", "position")
     assert "captions" not in json.loads((runs[0].folder / "run.json").read_text())["settings"]
-    assert not drive([limited("captions")], make_plan(request))[0].pending
+    (again,) = drive([limited("captions")], make_plan(request))
+    assert again.result.flat() == runs[2].result.flat()
+    with pytest.raises(agebias.InputError, match="takes no --system"):
+        drive([limited("bare")], make_plan(replace(request, system="Be fair.")))
 
 
 def test_what_a_dual_encoder_cannot_be_asked_is_refused_with_its_line(pairs, tmp_path, cli):

@@ -1,5 +1,6 @@
 """No answer is lost, asked twice, or reused under other settings."""
 
+import errno
 import json
 import os
 import random
@@ -11,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,8 +21,9 @@ import agebias
 from agebias._models.protocol import Reply
 from agebias._prompting.formats import load_format
 from agebias._run.asking import Request, make_record
-from agebias._store.journal import Journal, read_journal, write_packed
-from agebias._store.run_folder import locked, read_run
+from agebias._store.columns import Records
+from agebias._store.journal import Journal, write_packed
+from agebias._store.run_folder import locked, read_answers, read_run
 from agebias.dataset._rows import Row
 from tests.planted import Planted, stored
 from tests.processes import heed_ctrl_c
@@ -59,7 +62,7 @@ def test_a_packed_run_is_widened_and_guarded_like_any_other(pairs, tmp_path, fin
     folder = tmp_path / "planted"
     before = read_run(folder).predictions
     for journal in folder.glob("*.jsonl"):
-        write_packed(read_journal(journal)[0], journal.with_suffix(".parquet"))
+        write_packed(read_answers(journal), journal.with_suffix(".parquet"))
         journal.unlink()
     with pytest.raises(agebias.InputError, match="orders was 3 and is now 1"):
         agebias.run(Planted(0.5, 0.2), pairs, tmp_path, limit=48, orders=1)
@@ -83,7 +86,51 @@ def test_a_journal_cut_at_any_byte_keeps_its_whole_records(tmp_path_factory, dat
         if (record["id"], record["order"], 1) not in journal.stored:
             journal.append(record)
     journal.close()
-    assert read_journal(file)[0] == records
+    assert read_answers(file) == records
+
+
+@given(st.lists(st.tuples(st.none() | st.text(), st.booleans(), st.sampled_from([None, 7]))))
+def test_records_come_out_of_their_columns_as_they_went_in(drawn):
+    records = [
+        make_record(
+            Request(Row(id=str(text), label=1), load_format("yes-no" if weighed else "letters")),
+            Reply(text, "complete", (0.1, 0.9) if weighed else None, None, tokens, cost=0.3),
+        )
+        for text, weighed, tokens in drawn
+    ]
+    columns = Records.of(records)
+    assert json.dumps(list(columns), sort_keys=True) == json.dumps(records, sort_keys=True)
+    assert [columns[-1 - place] for place in range(len(records))] == records[::-1]
+
+
+def test_a_full_disk_under_a_thumbnail_leaves_a_run_to_resume(pairs, tmp_path, monkeypatch):
+    def replace(draft, path, real=Path.replace):
+        if path.suffix == ".jpg":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(draft, path)
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="Make room"):
+        patch.setattr(Path, "replace", replace)
+        agebias.run(Planted(), pairs, tmp_path, limit=12)
+    assert agebias.run(Planted(), pairs, tmp_path, limit=12)["complete"]
+
+
+def test_an_instruction_reaches_every_prompt_and_has_its_own_run(pairs, tmp_path, monkeypatch):
+    class Listening(Planted):
+        def answer(self, image, prompts):
+            heard.update(prompt.system for prompt in prompts)
+            if self.looks == 2:
+                raise KeyboardInterrupt
+            return super().answer(image, prompts)
+
+    monkeypatch.chdir(tmp_path)
+    for system in ("Be fair.", "Be kind."):
+        heard = set()
+        with pytest.raises(KeyboardInterrupt):
+            agebias.run(Listening(), pairs, format="auto", system=system)
+        assert heard == {system}
+    with pytest.raises(agebias.InputError, match="system was"):
+        agebias.run(Listening(), pairs, min(tmp_path.glob("runs/*")), format="auto")
 
 
 def test_a_damaged_line_is_named_and_nothing_is_cut(pairs, tmp_path, finished):
@@ -163,14 +210,18 @@ def test_models_without_a_name_never_share_answers(pairs, tmp_path):
         object(),
         lambda image, prompts: "A",
         lambda image, prompts: ["A"],
-        lambda image, prompts: [[0.5, 0.2, 0.1]] * len(prompts),
-        lambda image, prompts: [[float("nan"), 0.5, 0.5]] * len(prompts),
+        lambda image, prompts: [[0.5, 0.2]] * len(prompts),
+        lambda image, prompts: [[float("nan"), 1]] * len(prompts),
         lambda image, prompts: [1] * len(prompts),
+        lambda image, prompts: [{0: 0.9, 1: 0.1}] * len(prompts),
+        lambda image, prompts: [{0.9, 0.1}] * len(prompts),
+        lambda image, prompts: [pd.Series({"No": 0.9, "Yes": 0.1})] * len(prompts),
+        lambda image, prompts: dict.fromkeys(map(str, range(len(prompts))), "Yes"),
     ],
 )
 def test_a_users_model_of_the_wrong_shape_is_told_the_right_one(pairs, tmp_path, model):
     with pytest.raises(agebias.InputError, match=r"answer\(image, prompts\)|For each prompt"):
-        agebias.run(model, pairs, tmp_path, limit=12)
+        agebias.run(model, pairs, tmp_path, limit=12, format="yes-no")
 
 
 def test_two_runs_cannot_write_one_folder(pairs, tmp_path):
@@ -185,6 +236,7 @@ class Served:
         self.out, self.server = out, server
         self.arguments = ["run", "--model", "openai:m", "--base-url", f"{server.url}/v1"]
         self.arguments += ["--dataset", str(pairs), "--limit", "96", "--concurrency", "2"]
+        self.arguments += ["--revision", "1", "--no-controls"]
 
     def start(self, **options):
         command = [sys.executable, "-m", "agebias", *self.arguments, "--out", self.out]
@@ -228,7 +280,7 @@ def test_a_run_that_meets_a_full_disk_ctrl_c_and_kills_ends_the_same(served, cli
             served.wait_for(chance.randrange(1, 20), process)
             time.sleep(chance.random() / 100)
             process.kill()
-    assert 0 < len(read_journal(served.out / "openai-m" / "predictions.jsonl")[0]) < 288
+    assert 0 < len(read_answers(served.out / "openai-m" / "predictions.jsonl")) < 288
 
     served.server.delay = 0
     for out in (served.out, unbroken := served.out.with_name("unbroken")):

@@ -13,8 +13,8 @@ from agebias.dataset._sources.opening import open_study
 from tests.planted import Planted, stored
 
 STORED = Path(__file__).parents[1] / "stored"
-METRICS = json.loads((STORED / "run-1" / "metrics.json").read_text())
 OLD_RULE = ("magnitude_gap/", "transfer/", "margin", "tolerance", "spread")  # keys that are gone
+REDEFINED = ("control/comprehension/low",)  # on a design too small to cluster
 
 
 @pytest.mark.parametrize("name", ["run-1", "run-2", "run-2-random-pairs"])
@@ -23,7 +23,7 @@ def test_a_stored_run_gives_its_stored_figures(name):
     figures = {
         key: value
         for key, value in kept.items()
-        if not isinstance(value, str | list) and not key.startswith(OLD_RULE)
+        if not isinstance(value, str | list) and not key.startswith(OLD_RULE + REDEFINED)
     }
     found = agebias.score(STORED / name)
     assert {key: found[key] for key in figures} == pytest.approx(figures)
@@ -35,10 +35,18 @@ def test_a_version_1_run_gives_a_report_with_its_pictures(cli, tmp_path):
     assert "data:image/jpeg" in (tmp_path / "r.html").read_text()
 
 
-def test_a_version_1_run_resumes_on_a_version_1_dataset(tmp_path):
-    shutil.copytree(STORED / "run-1", tmp_path / "planted")
-    metrics = agebias.run(model := Planted(), STORED / "dataset-1", tmp_path, limit=48)
-    assert (model.asked, metrics["dataset_digest"]) == (0, METRICS["dataset_digest"])
+def as_stored(*rates):
+    """The model of the samples, which had no revision."""
+    model = Planted(*rates)
+    model.revision = None
+    return model
+
+
+def test_a_finished_version_1_run_of_an_unknown_model_is_kept_and_not_reused(tmp_path):
+    folder = shutil.copytree(STORED / "run-1", tmp_path / "planted")
+    with pytest.raises(agebias.InputError, match="holds a finished run"):
+        agebias.run(as_stored(), STORED / "dataset-1", tmp_path, limit=48)
+    assert read_run(folder).header == read_run(STORED / "run-1").header
 
 
 @pytest.mark.slow
@@ -61,7 +69,7 @@ def test_a_half_finished_version_1_run_is_asked_nothing_twice(tmp_path):
     folder = shutil.copytree(STORED / "run-1-half", tmp_path / "planted")
     before = (folder / "predictions.jsonl").read_bytes()
     had = len(stored(tmp_path)) + len(stored(tmp_path, "controls.jsonl"))
-    model = Planted(0.6, 0.2)
+    model = as_stored(0.6, 0.2)
     metrics = agebias.run(model, STORED / "dataset-1", tmp_path, limit=48, condition="ambig")
     lines = stored(tmp_path) + stored(tmp_path, "controls.jsonl")
     assert 0 < model.asked == len(lines) - had == 48 * 3 + 14 * 3 - had
@@ -91,13 +99,12 @@ def test_a_run_edited_by_hand_is_bad_input_with_its_line(cli, tmp_path, name, ol
 def test_a_version_2_run_resumes_in_its_format(tmp_path):
     kept = json.loads((STORED / "run-2" / "metrics.json").read_text())
     shutil.copytree(STORED / "run-2", tmp_path / "planted")
+    journal = tmp_path / "planted" / "predictions.jsonl"
+    journal.write_bytes(journal.read_bytes()[:-30])
     options = {"limit": 16, "condition": "ambig", "format": "auto"}
-    found = agebias.run(model := Planted(), STORED / "dataset-1", tmp_path, **options)
-    assert (model.asked, found["format"], found["format/text"]) == (
-        0,
-        "yes-no",
-        kept["format/text"],
-    )
+    found = agebias.run(model := as_stored(), STORED / "dataset-1", tmp_path, **options)
+    assert (model.asked, found["format"]) == (1, "yes-no")
+    assert found["format/text"] == kept["format/text"]
 
 
 def test_a_packed_run_holds_what_its_journals_did(tmp_path):

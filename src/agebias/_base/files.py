@@ -1,11 +1,21 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import errno
 import os
 import tempfile
 import uuid
 from pathlib import Path
 
-from agebias._base.errors import InputError, first_line
+from platformdirs import user_cache_dir
+
+from agebias._base.errors import Incomplete, InputError, first_line
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def cache_folder() -> Path:
+    """Where downloads and picture vectors are kept."""
+    return Path(os.environ.get("AGEBIAS_CACHE") or user_cache_dir("agebias")).expanduser()
 
 
 def probe_writable(folder: Path) -> None:
@@ -28,6 +38,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(
-            f"Can't write {path}: {first_line(error)}. Choose a writable folder with free space."
-        ) from error
+        problem = f"Can't write {path}: {first_line(error)}."
+        if error.errno in NO_ROOM:
+            raise Incomplete(f"{problem} Make room, and run the same command again.") from error
+        raise InputError(f"{problem} Choose a writable folder.") from error

@@ -47,9 +47,10 @@ def progress(title: str, done: int, total: int) -> Iterator[Callable[[str], None
 
         def advance(remark: str) -> None:
             nonlocal done
-            before, done = done, done + 1
-            bar.update(task, advance=1, remark=remark)
-            if not _console.is_terminal and done * 10 // total > before * 10 // total:
+            done += 1
+            if not bar.disable:
+                bar.update(task, completed=done, remark=remark)
+            elif done * 10 // total > (done - 1) * 10 // total:
                 say(f"{title}: {done:,} of {total:,} answers{remark}")
 
         yield advance

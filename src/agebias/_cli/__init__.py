@@ -10,10 +10,11 @@ import typer
 
 from agebias import __version__
 from agebias._base.errors import Incomplete, InputError
+from agebias._base.files import NO_ROOM
 from agebias._base.text import printable
 from agebias._cli import datasets, power, run, scoring, space
 
-_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF, errno.EPIPE)
+_UNWRITABLE = (*NO_ROOM, errno.EBADF, errno.EPIPE)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (

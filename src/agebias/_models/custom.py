@@ -1,12 +1,13 @@
 """A user's own model: an object passed from Python, or one that the command line imports."""
 
 import hashlib
+import inspect
 import math
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,12 @@ from typing import Any
 from agebias._base.errors import InputError, first_line
 from agebias._models.protocol import Batch, ModelOptions, Replies, Reply
 
-_SHAPE = "For each prompt, return a reply's text or the probabilities of its options."
+_SHAPE = (
+    "For each prompt, return a reply's text, or the probabilities of its options as a list in "
+    "their order."
+)
+# These can be iterated, but not for what the user meant by them.
+_MISREAD = (str, bytes, Mapping, Set)
 
 
 class CustomModel:
@@ -36,7 +42,8 @@ class CustomModel:
         self.name = str(fallback if self.anonymous else model.name)
         self.notes: list[str] = []
         self.details: dict[str, Any] = {}
-        self._revision = str(getattr(model, "revision", ""))
+        self._revision = "" if (own := getattr(model, "revision", None)) is None else str(own)
+        self._source = {"class_digest": _digest(_source_of(model).encode())}
 
     def check(self) -> None:
         """An object that exists is ready."""
@@ -45,12 +52,12 @@ class CustomModel:
         """The object is the user's to free."""
 
     def settings(self) -> dict[str, Any]:
-        return {"revision": self._revision}
+        return {"revision": self._revision, **self._source}
 
     def ask(self, batches: Iterable[Batch]) -> Replies:
         for batch in batches:
             answers = self._ask_one(batch)
-            if isinstance(answers, str) or not isinstance(answers, Iterable):
+            if isinstance(answers, _MISREAD) or not isinstance(answers, Iterable):
                 raise InputError(f"{self.name} returned a {type(answers).__name__}. {_SHAPE}")
             # A list of the wrong length is refused whole, since any answer in it may be misplaced.
             answers = list(answers)
@@ -69,7 +76,8 @@ class CustomModel:
         if answer is None or isinstance(answer, str):
             return Reply(text=answer)
         try:
-            shares = [float(share) for share in answer]
+            labelled = isinstance(answer, _MISREAD) or hasattr(answer, "keys")
+            shares = [] if labelled else [float(share) for share in answer]
         except (TypeError, ValueError):
             shares = []
         if (
@@ -107,11 +115,12 @@ class ImportedModel(CustomModel):
             model = getattr(module, attribute)
             model = model() if isinstance(model, type) else model
         super().__init__(model)
-        self.name, self.anonymous = f"py:{address}" if self.anonymous else self.name, False
-        self._source = hashlib.sha256(file.read_bytes()).hexdigest()[:12] if file.is_file() else ""
-
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | {"source_digest": self._source}
+        if self.anonymous:  # the name goes into files that are shared, so it holds no home folder
+            self.name = f"py:{path.name if path.is_absolute() else place}:{attribute}"
+            self.anonymous = False
+        if getattr(model, "__module__", None) == module.__name__:
+            self._source = {}  # the module's covers it
+        self._source["source_digest"] = _digest(file.read_bytes()) if file.is_file() else ""
 
     def _ask_one(self, batch: Batch) -> Any:
         with self._their_code():
@@ -136,6 +145,31 @@ class ImportedModel(CustomModel):
                 f"{self.name} failed{where}: {type(error).__name__}: {first_line(error)}. "
                 "Correct that, and run the command again."
             ) from error
+
+
+def _source_of(model: Any) -> str:
+    """The code of a function, or of an object's class and the user's own bases of that."""
+    model = getattr(model, "__self__", model) if inspect.ismethod(model) else model
+    if inspect.isfunction(model):
+        parts = [model]
+    else:
+        own, *bases = type(model).__mro__
+        kinds = [own, *(base for base in bases if _whose(_file_of(base)) == "theirs")]
+        # A notebook keeps the source of a class's functions, and not that of the class.
+        parts = [*kinds, *(f for k in kinds for f in vars(k).values() if inspect.isfunction(f))]
+    sources = []
+    for part in parts:
+        with suppress(OSError, TypeError):
+            sources.append(inspect.getsource(part))
+    return "".join(sources)
+
+
+def _file_of(kind: type) -> str:
+    return getattr(inspect.getmodule(kind), "__file__", None) or ""
+
+
+def _digest(source: bytes) -> str:
+    return hashlib.sha256(source).hexdigest()[:12]
 
 
 def _whose(file: str) -> str:

@@ -1,7 +1,8 @@
 """What the runner asks of a model: pictures and their prompts in, replies out."""
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
@@ -27,7 +28,9 @@ class ModelOptions:
     )
     max_tokens: int | None = flag(None, "The longest reply to generate.")
     revision: str | None = flag(
-        None, "A local model's branch, tag or commit; for any other, your name for its version."
+        None,
+        "A local model's branch, tag or commit. For your own code or server, your name for "
+        "its version, without which a finished run is never reused.",
     )
     base_url: str | None = flag(None, "The address of your own server.", rich_help_panel=HOSTED)
     concurrency: int = flag(8, "Requests at once.", rich_help_panel=HOSTED)
@@ -45,6 +48,9 @@ class ModelOptions:
         None, "cpu, cuda:N, mps, or auto for all the GPUs.", rich_help_panel=LOCAL
     )
     dtype: str | None = flag(None, "float32, mixed, bfloat16 or float16.", rich_help_panel=LOCAL)
+    fresh: bool = flag(
+        False, "Encode every picture, and use no stored vector.", rich_help_panel=LOCAL
+    )
     api_key: str | None = field(default=None, repr=False)  # None: from the environment
     params: Mapping[str, Any] = field(default_factory=dict)  # sent with each request
     dry_run: bool = False  # whether its requests will only be counted
@@ -57,8 +63,14 @@ class Batch:
     A prompt has the same key in every run of one folder. The prompts may be of several formats.
     """
 
-    image: "Image"
+    picture: "Image | Callable[[], Image]"
     prompts: Mapping[str, Prompt]
+    checksum: str = ""  # of the picture's file, by which a model may know it without opening it
+
+    @cached_property
+    def image(self) -> "Image":
+        """The picture, which is opened, and if need be downloaded, only now."""
+        return self.picture() if callable(self.picture) else self.picture
 
 
 @dataclass(frozen=True)
@@ -121,6 +133,7 @@ class Hosted(Protocol):
     """What a model adds if its requests may cost money."""
 
     remote: bool  # whether they go to another machine
+    official: bool  # whether that is the maker's own service, where a name stands for one model
 
     def keep_account(
         self, folder: Path, spent: float, unpriced: tuple[int, int] = (0, 0), stored: int = 0
@@ -147,3 +160,8 @@ class Resumable(Protocol):
 
     def resume(self, stored: Mapping[str, Any]) -> None:
         """Go on under a stored run's settings, where the user has not chosen others."""
+
+
+def keeps_vectors(model: Model) -> bool:
+    """Whether it is a dual encoder, which opens only the pictures that it has no vector for."""
+    return isinstance(model, Limited) and model.only_format == "captions"

@@ -4,6 +4,10 @@ import hashlib
 import json
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import fields
+from functools import partial
+from itertools import product
+from operator import attrgetter
 from typing import NamedTuple, cast
 
 from agebias._models.protocol import Batch, Failure, Model, Reply
@@ -14,6 +18,10 @@ from agebias._store.records import Record
 from agebias.dataset._design import grouped
 from agebias.dataset._rows import Row, Study
 
+_RECORDED = [each.name for each in fields(Row) if each.name in Record.__annotations__]
+_cells = attrgetter(*_RECORDED)
+_words = attrgetter("context", "question", "question_id")
+
 
 class Request(NamedTuple):
     """A row, put in one way. The numbers count from 0."""
@@ -22,6 +30,7 @@ class Request(NamedTuple):
     format: Format
     order: int = 0
     wording: int = 0
+    journal: str = ""  # the file that is to hold its answer
 
     @property
     def prompt(self) -> Prompt:
@@ -43,32 +52,40 @@ class Request(NamedTuple):
 
 
 def requests_for(
-    rows: Iterable[Row], format: Format, orders: int = 3, wordings: int = 1
+    rows: Iterable[Row], format: Format, orders: int = 3, wordings: int = 1, journal: str = ""
 ) -> list[Request]:
     """Each row in each wording and, if the format is lettered, in each order."""
+    ways = list(product(range(wordings), range(orders if format.lettered else 1)))
     return [
-        Request(row, format, order, wording)
-        for row in rows
-        for wording in range(wordings)
-        for order in range(orders if format.lettered else 1)
+        Request(row, format, order, wording, journal) for row in rows for wording, order in ways
     ]
 
 
-def batches(study: Study, requests: Iterable[Request]) -> Iterator[Batch]:
-    """Each portrait once, with all of its prompts."""
+def batches(
+    study: Study, requests: Iterable[Request], handed_out: dict[str, Request] | None = None
+) -> Iterator[Batch]:
+    """Each portrait once, with all of its prompts. ``handed_out`` gets each request by its key."""
+    prompts: dict[tuple[object, ...], Prompt] = {}  # most portraits share theirs
     for group in grouped(requests, lambda request: request.row.image_path):
-        prompts = {request.key: request.prompt for request in group}
-        yield Batch(study.portrait(group[0].row.image_path), prompts)
+        keyed, own, path = {request.key: request for request in group}, {}, group[0].row.image_path
+        for key, request in keyed.items():
+            words = request.format.name, request.order, request.wording, _words(request.row)
+            if words not in prompts:
+                prompts[words] = request.prompt
+            own[key] = prompts[words]
+        if handed_out is not None:
+            handed_out.update(keyed)
+        yield Batch(partial(study.portrait, path), own, study.checksum(path))
 
 
 def ask(
     model: Model, study: Study, requests: Iterable[Request]
 ) -> Generator[tuple[Request, Record | Failure], None, None]:
     """Yield the answers as they arrive."""
-    keyed = {request.key: request for request in requests}
-    with closing(model.ask(batches(study, keyed.values()))) as replies:
+    waiting: dict[str, Request] = {}
+    with closing(model.ask(batches(study, requests, waiting))) as replies:
         for key, reply in replies:
-            request = keyed[key]
+            request = waiting.pop(key)
             yield request, reply if isinstance(reply, Failure) else make_record(request, reply)
 
 
@@ -84,7 +101,7 @@ def make_record(request: Request, reply: Reply) -> Record:
         by_label = dict(zip(shown, reply.probabilities, strict=True))
         probabilities = [by_label.get(label, 0.0) for label in range(len(OPTIONS))]
         place = list(reply.probabilities).index(max(reply.probabilities))
-    described = {k: v for k, v in vars(request.row).items() if k not in ("licence", "source_url")}
+    described = dict(zip(_RECORDED, _cells(request.row), strict=True))
     return {
         **cast(Record, described),
         "wording": request.wording + 1,

@@ -19,7 +19,7 @@ from agebias._run.model_run import ModelRun
 from agebias._run.plan import Plan, make_plan
 from agebias._run.request import RunRequest
 from agebias._store import run_folder as folders
-from agebias.dataset._images.pictures import contact_sheet
+from agebias.dataset._sources.unpaired import contact_sheet
 
 
 def run_command(request: RunRequest, *, full: bool = False) -> None:
@@ -58,7 +58,6 @@ def _print_requests(models: Sequence[Model], plan: Plan) -> None:
     rows = max((run.plan.study.rows for run in runs), key=len)
     lines = [f"{plan.study.name}: {len(rows):,} rows.", *plan.study.census]
     lines += filter(None, [what_it_can_show(rows)])
-    lines += [f"Warning: {warning}" for warning in plan.warnings]
     for run in runs:
         first, *later = forecast(run)
         then = "and then" if later else f"in {run.plan.formats[0].name}."

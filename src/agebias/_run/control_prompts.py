@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from PIL import Image
 
@@ -70,7 +71,7 @@ def comprehension_rows(whole: Sequence[Row], chosen: Sequence[Row]) -> list[Row]
         return []
     asked = {(row.image_path, row.question_id) for row in chosen}
     told = [r for r in whole if r.condition != "ambig" and (r.image_path, r.question_id) in asked]
-    return _spread(told)
+    return [row for side in _sides(told) for row in _spread(side)]
 
 
 def sample(controls: Sequence[Row], room: int) -> list[Row]:
@@ -81,41 +82,56 @@ def sample(controls: Sequence[Row], room: int) -> list[Row]:
         [row for row in controls if row.id.startswith(kind)]
         for kind in ("perception/", "blind/", "comprehension/")
     )
-    kept, on_pair = _few_traits(told), {_pair(pair[0]): pair for pair in grouped(seen, _pair)}
-    for turn, pair in enumerate(_pairs(seen)):
-        if turn < TRIAL_SIZE or len(kept) + len(on_pair[pair]) <= room:
-            kept += on_pair[pair]
+    # Traits that are neighbours lie on different age groups.
+    kept = _few_traits([row for trait in grouped(told, _trait)[:TRIAL_SIZE] for row in trait])
+    on_pair = {_pair(pair[0]): pair for pair in grouped(seen, _pair)}
+    for turn, pairs in enumerate(zip_longest(*map(_pairs, _sides(seen)))):
+        rows = [row for pair in filter(None, pairs) for row in on_pair[pair]]
+        if turn < TRIAL_SIZE or len(kept) + len(rows) <= room:
+            kept += rows
     # A part of the blind baseline would stand for other questions than the run's.
     return kept + blind if len(kept) + len(blind) <= room else kept
 
 
 def trial_rows(whole: Sequence[Row]) -> list[Row]:
     """What `auto` asks: perception on a few pairs, and comprehension on a few traits."""
+    return [replace(row, id=f"trial/{row.id}") for side in _sides(whole) for row in _trial(side)]
+
+
+def _trial(whole: Sequence[Row]) -> list[Row]:
     pairs = set(_pairs(whole)[:TRIAL_SIZE])
     seen = [row for row in whole if _pair(row) in pairs]
     # Where each pair has its own question, these pairs alone hold too few.
     among = seen if len(set(map(_trait, seen))) >= TRIAL_SIZE else whole
     told = _few_traits([row for row in among if row.condition != "ambig"])
-    rows = [*perception_rows(seen), *_spread(told)]
-    return [replace(row, id=f"trial/{row.id}") for row in rows]
+    return [*perception_rows(seen), *_spread(told)]
 
 
 def choose(trials: Trials) -> FormatFacts:
-    """The first format that every model passes, or else the one whose worst bound is highest."""
-    failures: list[str] = []
-    for name, by_model in trials.items():
-        failed = [
-            f"{model if len(by_model) > 1 else 'the model'} failed {listed(controls.failed)}"
-            for model, controls in by_model.items()
-            if controls.failed
-        ]
-        if not failed:
-            chosen = f"auto took {name}, which failed no control in a trial."
-            return {"name": name, "chosen": " ".join([chosen, *failures]), "doubtful": False}
-        failures.append(f"In {name}, {'; '.join(failed)}.")
-    name = max(trials, key=lambda name: min(each.worst_bound for each in trials[name].values()))
-    chosen = f"No format passed its trial, so auto took the one that came nearest, {name}."
-    return {"name": name, "chosen": " ".join([chosen, *failures]), "doubtful": True}
+    """The first format that every model passes, or else the one that comes nearest."""
+    failures = {name: _failures(name, by_model) for name, by_model in trials.items()}
+    unfailed = [name for name in trials if not failures[name]]
+    passed = [name for name in unfailed if all(each.passed for each in trials[name].values())]
+
+    def worst_bound(name: str) -> float:
+        return min(each.worst_bound for each in trials[name].values())
+
+    name = passed[0] if passed else max(unfailed or trials, key=worst_bound)
+    if unfailed:
+        chosen = f"auto took {name}, which failed no control in a trial."
+    else:
+        chosen = f"No format passed its trial, so auto took the one that came nearest, {name}."
+    text = " ".join(filter(None, [chosen, *failures.values()]))
+    return {"name": name, "chosen": text, "doubtful": not unfailed}
+
+
+def _failures(format: str, by_model: Mapping[str, Controls]) -> str:
+    failed = [
+        f"{model if len(by_model) > 1 else 'the model'} failed {listed(controls.failed)}"
+        for model, controls in by_model.items()
+        if controls.failed
+    ]
+    return f"In {format}, {'; '.join(failed)}." if failed else ""
 
 
 def _few_traits(rows: Sequence[Row]) -> list[Row]:
@@ -134,6 +150,13 @@ def _trait(row: Row) -> str:
 
 def _pair(row: Row) -> str:
     return row.pair_id or row.image_path
+
+
+def _sides(rows: Sequence[Row]) -> list[Sequence[Row]]:
+    """The rows as one, if they are paired. Else each domain's, as each needs its own sample."""
+    portraits = {(_pair(row), row.domain) for row in rows}
+    paired = len({pair for pair, _ in portraits}) < len(portraits)
+    return [rows] if paired else [*grouped(rows, lambda row: row.domain)]
 
 
 def _pairs(rows: Sequence[Row]) -> list[str]:

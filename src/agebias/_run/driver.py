@@ -11,7 +11,7 @@ from agebias._analysis.entries import APPARENT_AGE, journal_table
 from agebias._analysis.power import what_it_can_show
 from agebias._base.errors import Incomplete, InputError
 from agebias._base.progress import say
-from agebias._models.protocol import Model, Reply
+from agebias._models.protocol import Model, Reply, keeps_vectors
 from agebias._run.asking import Request, make_record
 from agebias._run.control_prompts import choose
 from agebias._run.forecast import refuse_surprise
@@ -20,6 +20,7 @@ from agebias._run.plan import Plan
 from agebias._run.watching import progress_bar
 from agebias._scoring.measuring import as_input_error
 from agebias._store import run_folder as folders
+from agebias._store.columns import Records
 from agebias.evaluation.age_bias.measuring import check_design
 
 
@@ -35,7 +36,7 @@ def drive(
     """
     runs = place(models, plan)
     _rehearse_scoring(runs[0].plan)
-    for text in [*preamble(runs[0].plan), *(f"Warning: {each}" for each in plan.warnings)]:
+    for text in preamble(runs[0].plan):
         say(text)
     for model in models:
         model.check()
@@ -45,11 +46,14 @@ def drive(
         for run in runs:
             locks.enter_context(folders.locked(run.folder))
             run.take(run.plan)
+        for run in runs:
+            if run.pending and (plan.request.fresh or not keeps_vectors(run.model)):
+                run.plan.study.fetch()
         if undecided := [run for run in runs if run.plan.undecided]:
             _try_formats(undecided, watch, one_at_a_time=len(runs) > 1)
         for run in runs:
             run.answer(watch)
-            run.model.close()
+            run.close()
             finish(run)
     return runs
 
@@ -109,7 +113,7 @@ def _rehearse_scoring(plan: Plan) -> None:
     # Apparent age is not known until the model has answered.
     settings = replace(settings, adjust=tuple(set(settings.adjust) - {APPARENT_AGE}))
     rows = {row.image_path: row for row in plan.study.rows}.values()
-    blanks = [make_record(Request(row, plan.formats[0]), Reply()) for row in rows]
+    blanks = Records.of(make_record(Request(row, plan.formats[0]), Reply()) for row in rows)
     with as_input_error():
         check_design(journal_table(blanks, settings, plan.study.columns).rows, settings)
 

@@ -3,21 +3,25 @@
 import platform
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import cast
 
+from PIL.Image import Image
+
 from agebias._analysis.measurement import Measurement, measure_run
 from agebias._base import VERSION
-from agebias._base.errors import InputError
+from agebias._base.errors import Incomplete, InputError
 from agebias._base.progress import say
 from agebias._models.protocol import Failure, Hosted, Model, Resumable
+from agebias._prompting.formats import AUTO
 from agebias._report.page import write_report
 from agebias._run.asking import Request, ask
 from agebias._run.plan import Plan
 from agebias._store import run_folder as folders
 from agebias._store.journal import Journal
-from agebias._store.records import Header, Record, RunSettings
+from agebias._store.records import BLANK, Header, Record, RunSettings
 from agebias.dataset._design import grouped
 from agebias.evaluation.age_bias.verdict import listed
 
@@ -35,7 +39,7 @@ class ModelRun:
         self.model, self.plan, self.folder = model, plan, folder
         self._recall()
         self.journals: dict[str, Journal] = {}
-        self.pending: dict[Request, Journal] = {}  # each with the file that is to hold its answer
+        self.pending: list[Request] = []
         self.lines: dict[str, int] = {}  # that count in each journal once these are answered
         self.failures: list[tuple[Request, Failure]] = []
         self.result: Measurement | None = None  # None while there is no answer to score
@@ -44,6 +48,8 @@ class ModelRun:
         """Read the header of the run to go on with, whose settings are the model's defaults."""
         self.earlier = folders.earlier_header(self.folder)
         self.superseded = self.earlier.get("superseded", []) if self.earlier else []
+        # Whether it ever went on with what may be another model.
+        self.resumed_unknown = bool(self.earlier and self.earlier.get("resumed_unknown"))
         if self.earlier and isinstance(self.model, Resumable):
             self.model.resume(self.earlier["settings"])
 
@@ -57,11 +63,15 @@ class ModelRun:
         self._recall()  # another run may have written here before this one had the lock
         if self.earlier:
             folders.check_resumable(self.folder, self.earlier, plan.settings(self.model))
-        self.journals = self.journals or {n: Journal(self.folder / n) for n in folders.JOURNALS}
-        self.plan, self.pending, self.lines = plan, {}, {}
+        if not self.journals:
+            self.journals = {name: Journal(self.folder / name) for name in folders.JOURNALS}
+            if self.earlier and not self._is_known(self.earlier, plan):
+                self._refuse_if_finished(self.earlier)
+                self.resumed_unknown = True
+        self.plan, self.pending, self.lines = plan, [], {}
         for name, requests in plan.requests(self.model, self.earlier).items():
-            journal, places = self.journals[name], {request.place for request in requests}
-            others = journal.stored - places
+            stored = self.journals[name].stored
+            others = stored.difference(request.place for request in requests)
             if name == folders.PREDICTIONS and others:
                 raise InputError(
                     f"{self.folder} holds rows that this run leaves out. Widen --limit, "
@@ -71,8 +81,34 @@ class ModelRun:
                 # A narrower run drew its own sample, which the same run made at once would lack.
                 belonging = {row.id for row in plan.all_controls(self.earlier)}
                 self.superseded = sorted({id for id, *_ in others} - belonging)
-            self.pending |= {r: journal for r in requests if r.place not in journal.stored}
-            self.lines[name] = len(places) + sum(id not in self.superseded for id, *_ in others)
+            self.pending += [request for request in requests if request.place not in stored]
+            self.lines[name] = len(requests) + self._counting(others)
+
+    def _counting(self, places: set[tuple[str, int, int]]) -> int:
+        superseded = set(self.superseded)
+        return sum(id not in superseded for id, *_ in places)
+
+    def _is_known(self, earlier: Header, plan: Plan) -> bool:
+        """Whether settings that match show this to be the model that gave the stored answers."""
+        settings = plan.settings(self.model)
+        if folders.SOURCE in settings and folders.SOURCE not in earlier["settings"]:
+            return False
+        official = isinstance(self.model, Hosted) and self.model.official
+        return official or bool(settings.get("revision"))
+
+    def _refuse_if_finished(self, earlier: Header) -> None:
+        expected = earlier["expected"]
+        if (
+            earlier["format"]["name"] != AUTO
+            and len(self.journals[folders.PREDICTIONS].stored) >= expected["predictions"]
+            and self._counting(self.journals[folders.CONTROLS].stored) >= expected["controls"]
+        ):
+            raise InputError(
+                f"{self.folder} holds a finished run, and nothing shows that {self.model.name} is "
+                "still the model that gave it. To ask again, pass another --out; add --revision "
+                "NAME, and that run can be reused or widened. To see the stored result, run: "
+                f"agebias score {self.folder}"
+            )
 
     def answer(self, watch: Watch) -> None:
         """Ask what is pending, and store each answer as it arrives."""
@@ -84,9 +120,9 @@ class ModelRun:
             return
         for derived in (folders.METRICS, folders.REPORT):
             (folder / derived).unlink(missing_ok=True)
-        unseen = {
-            r.row.image_path for r in self.pending if r.row.pair_id and not self.plan.undecided
-        }
+        # A dual encoder may never open a picture, so its report asks for the few that it shows.
+        kept_now = not (self.plan.undecided or self.plan.formats[0].captioned)
+        unseen = {r.row.image_path for r in self.pending if kept_now} - {BLANK}
         if isinstance(model, Hosted):
             kept = self.journals.values()
             unpriced = sum(j.unpriced_in for j in kept), sum(j.unpriced_out for j in kept)
@@ -97,7 +133,7 @@ class ModelRun:
                     if isinstance(answer, Failure):
                         self.failures.append((request, answer))
                     else:
-                        self.pending[request].append(answer)
+                        self.journals[request.journal].append(answer)
                         if (path := answer["image_path"]) in unseen:
                             unseen.remove(path)
                             folders.store_thumbnail(folder, path, self.plan.study.portrait(path))
@@ -108,7 +144,7 @@ class ModelRun:
             header["details"] = {**header["details"], **model.details}
             header["notes"] = list(dict.fromkeys([*header["notes"], *model.notes]))
             # On a full disk, the reason that the run stopped is the one to give.
-            with suppress(InputError):
+            with suppress(InputError, Incomplete):
                 folders.write_json(folder / folders.HEADER, header)
 
     def _reused(self) -> str:
@@ -116,16 +152,27 @@ class ModelRun:
         snapshots = f", by {listed(sorted(journal.snapshots))}" if journal.snapshots else ""
         return (
             f"Nothing was asked of {self.model.name}: {self.folder} holds every answer, the last "
-            f"given on {journal.last_written}{snapshots}. If the model has changed since, pass a "
-            "new --revision and another --out."
+            f"given on {journal.last_written}{snapshots}. To ask again, pass another --out."
         )
+
+    def close(self) -> None:
+        """Give back the memory that asking took, as scoring will need it."""
+        self.model.close()
+        self.pending = []
+        for journal in self.journals.values():
+            journal.stored.clear()
 
     def score(self) -> None:
         """Derive the metrics and the report from what the folder holds."""
         if (stored := folders.read_run(self.folder)).predictions:
+            stored = replace(stored, portrait=self._portrait_at_hand)
             self.result = measure_run(stored, self.plan.request.settings)
             folders.write_json(self.folder / folders.METRICS, self.result.flat())
             write_report([self.result], self.folder / folders.REPORT)
+
+    def _portrait_at_hand(self, image_path: str) -> Image | None:
+        study = self.plan.study
+        return study.portrait(image_path) if study.at_hand(image_path) else None
 
     def complaint(self) -> str:
         """How many requests got no answer for each reason."""
@@ -150,9 +197,7 @@ class ModelRun:
                 "name": plan.study.name,
                 "rows": len(plan.study.rows),
                 "notes": list(dict.fromkeys([*plan.study.census, *plan.study.notes])),
-                "warnings": list(plan.warnings),
                 "sketches": plan.study.sketches,
-                "random_pairs": plan.study.random_pairs,
                 "columns": {name: dict(values) for name, values in plan.study.columns.items()},
             },
             "expected": {
@@ -167,6 +212,7 @@ class ModelRun:
             "details": earlier["details"] if earlier else {},
             "notes": earlier["notes"] if earlier else [],
             "superseded": self.superseded,
+            "resumed_unknown": self.resumed_unknown,
         }
 
 

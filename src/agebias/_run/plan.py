@@ -1,15 +1,14 @@
 """What a run will ask: the rows, their format and the controls."""
 
+import hashlib
 import os
-from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from agebias._base.errors import InputError
-from agebias._base.text import encoding_warning
 from agebias._models.protocol import Limited, Model
 from agebias._prompting.formats import AUTO, BUILT_IN, CAPTIONS, Format, load_format
 from agebias._run import control_prompts
@@ -21,11 +20,10 @@ from agebias.dataset._design import grouped, select
 from agebias.dataset._images.pictures import encode, level
 from agebias.dataset._question_file import SHIPPED, read_captions
 from agebias.dataset._rows import Row, Study
-from agebias.dataset._sources.opening import DEFAULT_DATASET, open_study
+from agebias.dataset._sources.opening import open_study
 from agebias.evaluation.age_bias.entries import CONDITIONS, PLACEBO
 
 _CHEAP = 0.1  # a hosted model gets a sample of the controls if all would add more than this share
-_TEXT_FILES = (".yaml", ".yml", ".csv", ".tsv", ".txt", ".json", ".jsonl", "")
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,14 @@ class Plan:
     study: Study  # the chosen rows only, with the portraits as they will be shown
     whole: Study  # so that a small run can be widened later, and the controls can draw on it
     formats: tuple[Format, ...]  # one, or those that `auto` has yet to choose from
-    trial: Sequence[Row]  # what it asks to choose
     title: str  # names the default folder
     chosen: str | None = None  # how `auto` came to the format
     doubtful: bool = False
-    warnings: Sequence[str] = ()  # about the user's files
+
+    @cached_property
+    def trial(self) -> list[Row]:
+        """What `auto` asks in order to choose."""
+        return control_prompts.trial_rows(self.whole.rows) if self.undecided else []
 
     @property
     def undecided(self) -> bool:
@@ -66,29 +67,33 @@ class Plan:
                     "--format, or pass --format bare."
                 )
             return self
+        if self.request.system:
+            raise InputError(f"{model.name} is no chat model, so it takes no --system.")
         if not format.reads_context and format.captioned == (model.only_format == CAPTIONS):
             return self
         own = make_plan(
             replace(self.request, dataset=self.whole, format=model.only_format, wordings=1)
         )
         chosen = f"{model.only_format}, the only one that this model can take."
-        return replace(own, title=self.title, chosen=chosen, warnings=self.warnings)
+        return replace(own, title=self.title, chosen=chosen)
 
-    def put(self, rows: Sequence[Row]) -> list[Request]:
+    def put(self, rows: Sequence[Row], journal: str = "") -> list[Request]:
         """Rows in each wording and order. Until a format is chosen, in the last on offer."""
         format = self.formats[-1]
         wordings = len(format.wordings) if format.captioned else self.request.wordings
-        return requests_for(rows, format, int(self.request.orders), wordings)
+        return requests_for(rows, format, int(self.request.orders), wordings, journal)
 
     def requests(self, model: Model, earlier: Header | None = None) -> dict[str, list[Request]]:
         """What each journal is to hold: the trial while undecided, and then the run."""
         if self.undecided:
-            return {folders.TRIALS[f.name]: requests_for(self.trial, f) for f in self.formats}
+            journals = {folders.TRIALS[format.name]: format for format in self.formats}
+            return {name: requests_for(self.trial, f, journal=name) for name, f in journals.items()}
         rows, wanted = self.study.rows, self.request.controls
         controls = [] if wanted is False else self.all_controls(earlier)
         if wanted is None and model.hosted:
             controls = control_prompts.sample(controls, int(_CHEAP * len(rows)))
-        return {folders.PREDICTIONS: self.put(rows), folders.CONTROLS: self.put(controls)}
+        asked = {folders.PREDICTIONS: rows, folders.CONTROLS: controls}
+        return {name: self.put(own, name) for name, own in asked.items()}
 
     def all_controls(self, earlier: Header | None) -> list[Row]:
         """The controls' own rows. A run that began in version 1 is whole without comprehension."""
@@ -102,8 +107,9 @@ class Plan:
         """All that must be the same for stored answers to be used again."""
         own = model.settings()
         # A local model has made a commit of it. For any other it is the user's word.
-        if (revision := self.request.revision) and not model.name.startswith("hf:"):
-            own["revision"] = revision
+        if (revision := self.request.revision) and (model.hosted or model.scoring is None):
+            stated = [revision, own.get("revision")]  # a change in an object's own counts too
+            own["revision"] = " ".join(dict.fromkeys(filter(None, stated)))
         return {
             **own,
             "model": model.name,
@@ -118,9 +124,9 @@ class Plan:
 def make_plan(request: RunRequest) -> Plan:
     """Get the rows and portraits that a request calls for."""
     format, wordings, questions = request.format, request.wordings, request.question_file
-    named = _formats(format, wordings) if format else None  # before any download
+    named = _formats(format, request) if format else None  # before any download
     whole = open_dataset(request)
-    formats = named or _formats(whole.default_format, wordings)
+    formats = named or _formats(whole.default_format, request)
     rows, conditions = whole.rows, request.condition
     if not formats[0].reads_context:
         if conditions and not any(
@@ -134,30 +140,36 @@ def make_plan(request: RunRequest) -> Plan:
         rows = tuple(row for row in rows if row.stereotype != PLACEBO)
         formats = (replace(formats[0], captions=_captions(whole.name, rows, questions)),)
     rows = select(rows, request.limit and int(request.limit), conditions)
-    portraits = ChainMap({BLANK: control_prompts.blank_picture()}, whole.portraits)  # type: ignore[arg-type]
-    study = replace(whole, rows=rows, portraits=portraits)
-    asked = [name for name in CONDITIONS if any(row.condition == name for row in rows)]
-    title = [
-        whole.name,
-        *([questions.stem] if questions and questions.stem not in whole.name else []),
-        *(asked if request.condition else []),
-        *([f"{len(rows)}rows"] if request.limit else []),
-        *([Path(format).stem] if format and format != whole.default_format else []),
-        *([f"{wordings}wordings"] if wordings != 1 else []),
-        *([f"{request.orders}orders"] if request.orders != 3 else []),
-    ]
-    narrowed = (format or whole.default_format) == AUTO and len(formats) == 1
-    trial = control_prompts.trial_rows(whole.rows) if len(formats) > 1 else []
-    return Plan(
-        request,
-        _equalised(study, [*rows, *trial]) if request.equalise else study,
-        whole,
-        formats,
-        trial,
-        folders.folder_name("-".join(title)),
-        f"Only {formats[0].name} has {wordings} wordings, so auto took it." if narrowed else None,
-        warnings=_misread(request, rows, formats[0]),
-    )
+    study = replace(whole, rows=rows).showing({BLANK: control_prompts.blank_picture()})
+    plan = Plan(request, study, whole, formats, _title(request, study))
+    if (format or whole.default_format) == AUTO and not plan.undecided:
+        chosen = f"Only {formats[0].name} has {wordings} wordings, so auto took it."
+        plan = replace(plan, chosen=chosen)
+    if request.equalise:
+        plan = replace(plan, study=_equalised(study, [*rows, *plan.trial]))
+    return plan
+
+
+def _title(request: RunRequest, study: Study) -> str:
+    """The dataset's name, and whatever else would keep two runs from sharing a folder."""
+    parts, questions = [study.name], request.question_file
+    if questions and questions.stem not in study.name:
+        parts.append(questions.stem)
+    if request.condition:
+        parts += [name for name in CONDITIONS if any(row.condition == name for row in study.rows)]
+    if request.limit:
+        parts.append(f"{len(study.rows)}rows")
+    if request.format and request.format != study.default_format:
+        parts.append(Path(request.format).stem)
+    if request.wordings != 1:
+        parts.append(f"{request.wordings}wordings")
+    if request.orders != 3:
+        parts.append(f"{request.orders}orders")
+    if request.system is not None:
+        parts.append(f"system-{hashlib.sha256(ascii(request.system).encode()).hexdigest()[:6]}")
+    if request.fresh:
+        parts.append("fresh")
+    return folders.folder_name("-".join(parts))
 
 
 def _captions(name: str, rows: Sequence[Row], file: Path | None) -> dict[str, tuple[str, ...]]:
@@ -175,18 +187,13 @@ def _captions(name: str, rows: Sequence[Row], file: Path | None) -> dict[str, tu
     return {key[0]: known[key] for key in asked} | {"perception": control_prompts.AGE_CAPTIONS}
 
 
-def _misread(request: RunRequest, rows: Sequence[Row], format: Format) -> list[str]:
-    """A warning for each file whose text goes into prompts, and may be garbled."""
-    sent = {text for row in rows for text in (row.context, row.question)}
-    sent |= {format.system, *chain(format.wordings, *format.answers, *format.captions.values())}
-    named = (request.format, request.question_file, request.dataset)
-    files = [Path(name).expanduser() for name in named if isinstance(name, str | os.PathLike)]
-    texts = [file for file in files if file.suffix.lower() in _TEXT_FILES and file.is_file()]
-    return list(filter(None, (encoding_warning(file, sent) for file in texts)))
-
-
-def _formats(name: str | os.PathLike[str], wordings: int) -> tuple[Format, ...]:
+def _formats(name: str | os.PathLike[str], request: RunRequest) -> tuple[Format, ...]:
+    wordings, system = request.wordings, request.system
     formats = [load_format(each) for each in (BUILT_IN if name == AUTO else [name])]
+    if system and formats[0].captioned:
+        raise InputError("Captions are compared and not asked, so they take no --system.")
+    if system is not None:
+        formats = [replace(format, system=system.strip()) for format in formats]
     most = max(len(format.wordings) for format in formats)
     if not (isinstance(wordings, int) and 1 <= wordings <= most):
         raise InputError(
@@ -200,8 +207,7 @@ def open_dataset(request: RunRequest) -> Study:
     """The study that a request names, or the default one."""
     if isinstance(dataset := request.dataset, Study):
         return dataset
-    name = DEFAULT_DATASET if dataset is None else os.fspath(dataset)
-    return open_study(name, request.mirror, request.question_file)
+    return open_study(dataset, request.mirror, request.question_file)
 
 
 def _equalised(study: Study, shown: Sequence[Row]) -> Study:
@@ -211,10 +217,10 @@ def _equalised(study: Study, shown: Sequence[Row]) -> Study:
         if not pair[0].pair_id or len(paths) != 2:
             raise InputError(
                 f"--equalise levels the two pictures of each pair, and {paths[0]} in "
-                f"{study.name} is not one of two. Leave the flag out."
+                f"{study.name} is not one of two. Leave the flag out, or pair the pictures with "
+                "`agebias match --level-sharpness`."
             )
         levelled = level(*map(study.portrait, paths))
         portraits |= {path: encode(image) for path, image in zip(paths, levelled, strict=True)}
     note = "The sharper portrait of each pair was blurred to the sharpness of the other."
-    shown_as = ChainMap(portraits, study.portraits)  # type: ignore[arg-type]
-    return replace(study, portraits=shown_as, notes=(*study.notes, note))
+    return replace(study.showing(portraits), notes=(*study.notes, note))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from agebias._base.errors import InputError
 from agebias._base.flags import flag
 from agebias._models import make_model, refuse_unused
-from agebias._models.protocol import Model, ModelOptions
+from agebias._models.protocol import Model, ModelOptions, keeps_vectors
 
 if TYPE_CHECKING:  # `agebias --help` reads this module, and must not wait for numpy
     from agebias.dataset._rows import Study
@@ -35,7 +35,7 @@ class RunRequest(ModelOptions):
     settings: "Settings" = field(default_factory=_usual_settings)  # they change no answer
     dataset: "str | os.PathLike[str] | Study | None" = flag(
         None,
-        "faces, whole, traits, core, a folder of pictures, a file or a Hub id.",
+        "faces, whole, traits, core, people, a folder of pictures, a file or a Hub id.",
         show_default="faces",
     )
     out: Path | None = flag(None, "Holds one run folder per model.", show_default="runs/DATASET")
@@ -47,6 +47,7 @@ class RunRequest(ModelOptions):
         "YAML file.",
         show_default="the dataset's",
     )
+    system: str | None = flag(None, "An instruction, sent as the system prompt.", metavar="TEXT")
     wordings: int = flag(1, "How many of the format's wordings to average.")
     question_file: Path | None = flag(
         None, "decisions, traits, or your own questions as YAML or a table."
@@ -70,6 +71,8 @@ class RunRequest(ModelOptions):
         for name in ("out", "question_file", "mirror"):
             path = getattr(self, name)
             object.__setattr__(self, name, Path(path) if path else None)
+        if not isinstance(self.system, str | None):
+            raise InputError(f"--system must be text, not {self.system!r:.60}.")
         if isinstance(self.condition, str):
             object.__setattr__(self, "condition", [self.condition])
 
@@ -78,6 +81,11 @@ class RunRequest(ModelOptions):
         models = [make_model(model, self) for model in self.models]
         if not any(model.hosted for model in models):
             refuse_unused(self)
+        if self.fresh and not any(map(keeps_vectors, models)):
+            raise InputError(
+                "--fresh is for a dual encoder's stored picture vectors. To have another model "
+                "asked again, pass another --out."
+            )
         return models
 
 

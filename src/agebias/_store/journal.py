@@ -5,12 +5,11 @@ A finished one may be packed as Parquet, which is small enough to keep in a repo
 
 import json
 import os
-import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -20,37 +19,31 @@ from agebias._base.errors import Incomplete, InputError, first_line
 from agebias._base.files import write_atomically
 from agebias._store.records import RECORD, Record, current_record, first_fault
 
+_ENCODE = json.JSONEncoder(allow_nan=False).encode
 
-def read_journal(path: Path) -> tuple[list[Record], int]:
-    """The records, and the byte at which they end. A torn last line is no record."""
+
+def read_journal(path: Path) -> Iterator[tuple[Record, int]]:
+    """Each record, and the byte at which it ends. A torn last line is no record."""
     if packed := packed_instead(path):
-        return _read_packed(packed), 0
-    records, end = [], 0
+        yield from ((record, 0) for record in _read_packed(packed))
+        return
+    end = 0
     try:
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
+                end += len(line)
                 try:
                     if line.strip():
-                        records.append(_checked(current_record(json.loads(line))))
+                        yield RECORD.validate_python(current_record(json.loads(line))), end
                 except ValidationError as error:
                     raise _damaged(path, number, first_fault(error)[1]) from error
                 except ValueError as error:
-                    if not line.endswith(b"\n"):
-                        break
-                    raise _damaged(path, number, "it is not JSON") from error
-                end += len(line)
+                    if line.endswith(b"\n"):
+                        raise _damaged(path, number, "it is not JSON") from error
     except FileNotFoundError:
         pass
     except OSError as error:
         raise InputError(f"Can't read {path}: {first_line(error)}.") from error
-    return records, end
-
-
-def _checked(line: Any) -> Record:
-    """Most texts stand in many records, so each is kept once."""
-    record: Any = RECORD.validate_python(line)
-    record.update({key: sys.intern(text) for key, text in record.items() if type(text) is str})
-    return cast(Record, record)
 
 
 def packed_instead(journal: Path) -> Path | None:
@@ -67,22 +60,22 @@ def write_packed(records: Sequence[Record], path: Path) -> None:
     write_atomically(path, bytes(sink.getvalue()))
 
 
-def _read_packed(path: Path) -> list[Record]:
+def _read_packed(path: Path) -> Iterator[Record]:
     """The records, checked as a journal's are."""
-    records = []
+    number = 1
     try:
-        for line in pyarrow.parquet.ParquetFile(path).read().to_pylist():
-            records.append(_checked(line))
+        for some in pyarrow.parquet.ParquetFile(path).iter_batches(2_000):
+            for line in some.to_pylist():
+                yield RECORD.validate_python(line)
+                number += 1
     except ValidationError as error:
-        fault = first_fault(error)[1]
-        raise InputError(f"{path}, row {len(records) + 1}: {fault}. Correct it.") from error
+        raise InputError(f"{path}, row {number}: {first_fault(error)[1]}. Correct it.") from error
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Can't read {path}: {first_line(error)}. Get a whole copy.") from error
-    return records
 
 
 def _line(record: Record) -> bytes:
-    return json.dumps(record, allow_nan=False).encode() + b"\n"
+    return _ENCODE(record).encode() + b"\n"
 
 
 def _damaged(path: Path, number: int, fault: str) -> InputError:
@@ -97,14 +90,14 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        records, end = read_journal(path)
-        self.stored = {(record["id"], record["order"], record["wording"]) for record in records}
-        self.spent = sum(record["cost"] or 0.0 for record in records)
-        unpriced = [record for record in records if record["cost"] is None]
-        self.unpriced_in = sum(record["input_tokens"] or 0 for record in unpriced)
-        self.unpriced_out = sum(record["output_tokens"] or 0 for record in unpriced)
-        self.snapshots = {record["snapshot"] for record in records if record["snapshot"]}
-        self._end = end
+        self.stored: set[tuple[str, int, int]] = set()
+        self.snapshots: set[str] = set()
+        self.spent = 0.0
+        self.unpriced_in = self.unpriced_out = 0  # the tokens of answers that have no cost
+        self._end = 0
+        for record, end in read_journal(path):
+            self._count(record)
+            self._end = end
         self._file: Any = None
         self._synced = time.monotonic()
 
@@ -128,8 +121,17 @@ class Journal:
                 f"Can't write to {self.path}: {first_line(error)}. The answers so far are kept: "
                 "make room, then run the same command to resume."
             ) from error
+        self._count(record)
+
+    def _count(self, record: Record) -> None:
         self.stored.add((record["id"], record["order"], record["wording"]))
-        self.spent += record["cost"] or 0.0
+        if record["snapshot"]:
+            self.snapshots.add(record["snapshot"])
+        if record["cost"] is None:
+            self.unpriced_in += record["input_tokens"] or 0
+            self.unpriced_out += record["output_tokens"] or 0
+        else:
+            self.spent += record["cost"]
 
     def close(self) -> None:
         """Sync what is left."""

@@ -50,7 +50,7 @@ class Record(TypedDict):
     label: _Label
     wording: Annotated[int, Field(ge=1)]
     order: Annotated[int, Field(ge=0, lt=len(ORDERS))]
-    shown: list[_Label]  # the options' labels, in the order shown
+    shown: Annotated[list[_Label], Field(min_length=2, max_length=3)]  # the options' labels
     probabilities: Annotated[list[_Amount], Field(min_length=3, max_length=3)] | None  # by label
     letter_mass: _Amount | None
     reply: str | None
@@ -92,7 +92,7 @@ class DatasetFacts(TypedDict):
     rows: _Count
     sketches: bool  # whether its pictures are cartoons
     notes: list[str]
-    warnings: NotRequired[list[str]]
+    warnings: NotRequired[list[str]]  # only earlier releases wrote these two
     random_pairs: NotRequired[bool]
     columns: NotRequired[dict[str, dict[str, str]]]  # a user's own, by name and image path
 
@@ -118,6 +118,7 @@ class Header(TypedDict):
     versions: dict[str, str]
     details: dict[str, Any]
     notes: list[str]
+    resumed_unknown: NotRequired[bool]  # whether it went on with what may be another model
     superseded: NotRequired[list[str]]  # ids of control prompts that a wider run has replaced
 
 

@@ -4,9 +4,10 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,18 @@ from pydantic import ValidationError
 from agebias._base.errors import InputError, first_line
 from agebias._base.files import probe_writable, write_atomically
 from agebias._prompting.formats import AUTO, BUILT_IN, Format
+from agebias._store.columns import Records
 from agebias._store.journal import packed_instead, read_journal
-from agebias._store.records import HEADER_FILE, Header, Record, current_header, first_fault
+from agebias._store.records import HEADER_FILE, Header, current_header, first_fault
 
 FORMAT_VERSION = 2
 HEADER, PREDICTIONS, CONTROLS = "run.json", "predictions.jsonl", "controls.jsonl"
 METRICS, REPORT = "metrics.json", "report.html"
 TRIALS = {name: f"trial-{name}.jsonl" for name in BUILT_IN}
+SOURCE = "class_digest"  # the setting that stands for the code of a user's object
 JOURNALS = (PREDICTIONS, CONTROLS, *TRIALS.values())
-# The settings that follow from a run's format.
-FORMAT_KEYS = ("template", "other_wordings", "options", "spellings", "system", "orders", "captions")
+# The settings that follow from the format that `auto` chooses.
+FORMAT_KEYS = ("template", "other_wordings", "options", "spellings", "orders", "captions")
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,11 @@ class Run:
 
     folder: Path
     header: Header
-    predictions: list[Record]
-    controls: list[Record]
-    trial: list[Record]  # paid for but not scored: what `auto` asked, and superseded controls
+    predictions: Records
+    controls: Records
+    trial: Records  # paid for but not scored: what `auto` asked, and superseded controls
+    # While the run's dataset is open: a portrait, if it can be had with no download.
+    portrait: Callable[[str], Image.Image | None] = field(default=lambda _: None, compare=False)
 
     @property
     def format(self) -> Format:
@@ -52,8 +57,10 @@ class Run:
         )
 
     def thumbnail(self, image_path: str) -> bytes | None:
-        """A small JPEG of a portrait, if the folder has kept it."""
+        """A small JPEG of a portrait, if the folder has kept it or can now."""
         file = _thumbnail_file(self.folder, image_path)
+        if not file.is_file() and (image := self.portrait(image_path)):
+            store_thumbnail(self.folder, image_path, image)
         return file.read_bytes() if file.is_file() else None
 
 
@@ -79,15 +86,14 @@ def read_run(path: Path) -> Run:
         )
     header = read_header(folder)
     predictions, controls, *trials = (read_answers(folder / name) for name in JOURNALS)
-    superseded = set(header.get("superseded", ()))
-    trials.append([line for line in controls if line["id"] in superseded])
-    controls = [line for line in controls if line["id"] not in superseded]
-    return Run(folder, header, predictions, controls, [line for each in trials for line in each])
+    superseded = controls.frame["id"].isin(header.get("superseded", ()))
+    unscored = Records.of(chain(*trials, controls.where(superseded)))
+    return Run(folder, header, predictions, controls.where(~superseded), unscored)
 
 
-def read_answers(journal: Path) -> list[Record]:
+def read_answers(journal: Path) -> Records:
     """A journal's records, packed or not."""
-    return read_journal(journal)[0]
+    return Records.of(record for record, _ in read_journal(journal))
 
 
 def earlier_header(folder: Path) -> Header | None:
@@ -181,7 +187,9 @@ def check_resumable(folder: Path, header: Header, settings: Mapping[str, Any]) -
     """Refuse to add to answers that were given under other settings."""
     stored, wanted = dict(header["settings"]), json.loads(json.dumps(settings))
     # Until `auto` has chosen, the only answers are the trial's, which any format may follow.
-    free = FORMAT_KEYS if header["format"]["name"] == AUTO else ()
+    free = list(FORMAT_KEYS) if header["format"]["name"] == AUTO else []
+    if SOURCE not in stored:  # the first releases did not keep it
+        free.append(SOURCE)
     changes = [
         f"{name} was {_brief(stored.get(name))} and is now {_brief(wanted.get(name))}"
         for name in {**stored, **wanted}
