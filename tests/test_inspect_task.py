@@ -69,11 +69,16 @@ def test_its_figures_equal_those_of_agebias_score_on_the_same_replies(cli, tmp_p
     assert set(read.values()) == {"answered", "refused", "blocked", "truncated", "unparsed"}
 
     again = [Path(sys.executable).with_name("inspect"), "score", file, "--action", "overwrite"]
-    assert subprocess.run([*again, "--overwrite"], env=env, timeout=300).returncode == 0
+    assert (
+        subprocess.run(
+            [*again, "--overwrite", "--scorer", "agebias/reading"], env=env, timeout=300
+        ).returncode
+        == 0
+    )
     write_eval_log(log, tmp_path / "log.json")
     for each in (file, tmp_path / "log.json"):
         refused = cli("score", each)
-        assert (refused.code, "a log of inspect" in refused.err) == (2, True)
+        assert (refused.code, "--scorer agebias/reading" in refused.err) == (2, True)
 
 
 def test_a_gemini_response_with_no_candidates_is_a_failure():

@@ -12,7 +12,8 @@ from agebias._tables.spelling import header_name, squeezed
 
 INSPECT_LOG = (
     "this is a log of inspect, and no table. If its task is agebias/age_bias, it holds the figures "
-    "already: see them with `inspect view`, or work them out again with `inspect score FILE`."
+    "already: see them with `inspect view`, or work them out again with "
+    "`inspect score FILE --scorer agebias/reading`."
 )
 
 
