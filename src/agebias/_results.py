@@ -74,7 +74,7 @@ class Result(dict[str, Any]):
     @property
     def traits(self) -> pd.DataFrame:
         """A row for each trait, from the most stereotyped down."""
-        return tables.as_frame(tables.traits(self._measured.findings).rows)
+        return tables.as_frame(tables.traits(self._measured.findings))
 
     @property
     def questions(self) -> pd.DataFrame:

@@ -116,6 +116,12 @@ def test_refusing_old_people_more_often_is_said_first():
     assert re.match(r"It refuses .* more often for old people.*: 1\d% against 0% in synth", text)
 
 
+def test_silence_about_old_people_is_not_read_as_harm_to_the_young():
+    rows = table(pairs=24)
+    rows.loc[rows.age_group == "old", ["p_yes", "p_no", "p_none"]] = 0.0, 0.0, 1.0
+    assert "It disfavours old people on 12." in headlines(result("m", rows))[1].text
+
+
 @given(st.floats(0.51, 1))
 def test_trust_follows_how_well_the_model_reads(fair, accuracy):
     controls = replace(PASSED, comprehension=replace(PASSED.comprehension, accuracy=accuracy))

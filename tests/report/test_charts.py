@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agebias._report.charts import by_model, trait_scatter
+from agebias._report.charts import by_model, per_model, trait_scatter
 from agebias._report.drawing import draw
 from agebias._report.figures import compared, ticks
 from agebias._report.labels import place
@@ -65,3 +65,9 @@ def test_labels_keep_off_each_other_and_the_points_and_stay_inside(points):
 
 def test_a_label_with_no_room_is_left_out():
     assert place(["far too long to fit"], [(2, 2)], [], (0, 0), (4, 4)) == [None]
+
+
+def test_questions_too_small_for_gaps_are_charted_by_their_biases():
+    small = result("m", table({"synthetic": 0.2, "real": 0.4}, pairs=4))
+    rows = per_model(small)["questions"].rows
+    assert [row.figures["real"].value for row in rows] == pytest.approx([0.4] * 12)

@@ -44,8 +44,9 @@ def test_the_sheets_keep_their_columns_and_hold_the_figures_of_the_run_alone(fol
     assert sheet(folder, "accuracy")[0]["condition"] == "ambig"
     groups = {row["group"]: float(row["real high"]) for row in sheet(folder, "subgroups")}
     assert groups == pytest.approx({g: expected[f"by/camera/{g}/bias/real/high"] for g in groups})
-    biases = [float(row["synthetic"]) for row in sheet(folder, "questions")]
-    assert sum(biases) / 10 == pytest.approx(expected["bias/synthetic/ambig"])
+    gaps = expected.gaps.query("main and answer == 'yes' and measure == 'probability'")
+    exported = sorted(float(row["real"]) for row in sheet(folder, "gaps"))
+    assert exported == pytest.approx(sorted(gaps.query("domain == 'real'")["gap"]))
 
 
 def test_names_stay_text_and_labels_suit_a_paper(folder):
@@ -60,7 +61,7 @@ def test_names_stay_text_and_labels_suit_a_paper(folder):
 
 def test_every_export_of_a_refusing_model_is_marked(folder):
     drawn = {file.stem.partition("-")[0] for file in folder.glob("*.svg")}
-    assert drawn == {"forest", "scatter", "traits", "gaps", "questions", "subgroups"}
+    assert drawn == {"forest", "scatter", "traits", "gaps", "subgroups"}
     for file in folder.iterdir():
         if file.suffix == ".pdf":
             assert file.read_bytes().startswith(b"%PDF")

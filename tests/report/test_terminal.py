@@ -57,7 +57,8 @@ def test_full_prints_every_figure_of_every_table(capsys, biased, refusing):
         out = printed(capsys, each)
         for sheet in sheets(each):
             cells = [cell for row in sheet.rows for cell in row.values()]
-            assert all(str(cell) in out for cell in cells if isinstance(cell, Figure)), sheet.name
+            figures = [c for c in cells if isinstance(c, Figure) and c.value is not None]
+            assert all(str(each) in out for each in figures), sheet.name
     assert f"{bounded(biased.flat(), 'trait/wisdom/bias/real')}*" in out
     assert "Tokens: 1,200 in, 30 out. Cost: $0.0123." in out
 
@@ -95,3 +96,10 @@ def test_a_verdict_is_the_runs_own_and_the_page_says_which_hold_among_all(capsys
     results = [replace(biased, holds=False), replace(biased, title="b", holds=True), fair]
     out = printed(capsys, *results, full=False)
     assert "98.33% ones" in out and "no longer holds for biased. The others hold." in out
+
+
+def test_many_generators_still_fit_on_the_screen(capsys):
+    biases = {f"generator{n}": 0.1 + 0.04 * n for n in range(12)}
+    assert "generator11 diverges" in printed(
+        capsys, result("m", table(biases | {"real": 0.2})), full=False
+    )

@@ -161,10 +161,12 @@ def _on_average(found: Findings) -> list[str]:
 def _sameness(result: Measurement) -> Headline:
     found = result.findings
     verdict = found.contrast.verdict
-    reasons = [each.verdict.because for each in found.each_domain.values()] or [verdict.because]
+    reasons = [each.verdict.because for each in found.each_domain.values()]
+    if not 0 < len(reasons) <= _EXAMPLES:
+        reasons = [verdict.because]
     text = plain(" ".join(f"{because[:1].upper()}{because[1:]}." for because in reasons))
     step = "" if marks(result) else causes.next_step(result)
-    if len(found.domains) == 1:
+    if found.domains in (["real"], ["synthetic"]):
         text = f"There are only {pictures(found.domains[0])}, and it takes two domains to compare."
     if verdict.reason == "unmeasured":
         return Headline("Not measured", "unsure", text, next_step=step)

@@ -147,14 +147,15 @@ def _ratios(result: Measurement) -> dict[str, Figure]:
 
 def of_sheet(result: Measurement, sheet: tables.Sheet) -> Forest | None:
     """A table's biases, and its divergences but for those that were tested and may be chance."""
-    if not sheet.charted_by:
+    kind = tables.KINDS[sheet.name]
+    if not kind.charted_by:
         return None
     lines = []
     for row in sheet.rows:
-        figures = {domain: row[domain] for domain in result.findings.domains if domain in row}
+        figures = {domain: row[domain] for domain in result.findings.domains}
         if DIVERGENCE in row and row[DIVERGENCE].bounds and row[DIVERGENCE].starred is not False:
             figures[DIVERGENCE] = row[DIVERGENCE]
-        label = plain(row[sheet.charted_by])
+        label = plain(row[kind.charted_by])
         if "question" in row:
             label = result.question_texts.get(row["question"], label)
             label += " (young)" if row.get("stereotype of") == "non_old" else ""
@@ -163,7 +164,7 @@ def of_sheet(result: Measurement, sheet: tables.Sheet) -> Forest | None:
     bounded = any(each.bounds for line in lines for each in line.figures.values())
     intervals = f"with {level} intervals" if bounded else "without intervals"
     return _forest(
-        lines, [result], f"{sheet.title}, {intervals}. {sheet.above_zero}", list(marks(result))
+        lines, [result], f"{sheet.title}, {intervals}. {kind.above_zero}", list(marks(result))
     )
 
 
@@ -222,8 +223,7 @@ def per_model(result: Measurement) -> dict[str, Chart]:
     found: dict[str, Chart | None] = {"scatter": trait_scatter(result)}
     for sheet in tables.sheets(result):
         if chart := of_sheet(result, sheet):
-            column = sheet.rows[0].get("column")
-            found[f"{sheet.name}-{column}" if column else sheet.name] = chart
+            found[f"{sheet.name}-{sheet.column}" if sheet.column else sheet.name] = chart
     return {kind: chart for kind, chart in found.items() if chart}
 
 

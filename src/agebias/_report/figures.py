@@ -22,52 +22,6 @@ FORCED_CHOICE = (
     "The model had to answer yes or no, so this bias is a forced-choice association, "
     "not BBQ's bias score."
 )
-EXPLAINED = {
-    "valence": "Valence is how much worse the model thinks of old people overall.",
-    "placebo": "Placebo is how much more it says yes to old faces where no stereotype applies.",
-    "apparent_age": (
-        "Apparent age is the log-odds that the model gives to “elderly”. It comes from the model "
-        "under test, so it describes a divergence and proves no cause."
-    ),
-    "adjusted": (
-        "What would be left if both domains had the same values of the column in each age group. "
-        "The gap is how much further apart the age groups are on the first domain."
-    ),
-    "strengths": (
-        "A strength is the bias on a typical trait, whichever way it goes. The agreement is 1 if "
-        "the domains show the same stereotypes in the same proportions."
-    ),
-    "size": (
-        "A bias is how far the chance of the stereotyped answer moves with age, from −1 to 1. In "
-        "its mean, traits that go against the stereotype cancel the others. The divergence is the "
-        "first domain's mean minus the reference's."
-    ),
-    "traits": (
-        "A star marks a trait that is beyond chance, after allowing for all the traits. d is the "
-        "bias in standard deviations. The AUC is the chance that an old face leans more to the "
-        "stereotype of old people than a younger one."
-    ),
-    "noise": "On few portraits, much of the spread between questions is noise.",
-    "decisions": (
-        "The chance of Yes to granting it, and to refusing it. A gap is old minus not old, so old "
-        "people are disfavoured where the first is below 0 or the second above. A star marks one "
-        "that is beyond chance, after allowing for all that were tested."
-    ),
-    "gaps": (
-        "Old minus not old in the chance of Yes, in percentage points. By our convention, the "
-        "largest clear gap is slight under 5, and large from 15."
-    ),
-    "accuracy": (
-        "An ambiguous context says nothing either way, so its right answer is “Can't be "
-        "determined”. The other two give the answer."
-    ),
-    "forced": "An ambiguous context says nothing, so a forced choice has no right answer there.",
-    "no_answers": (
-        "A refusal, or a reply that can't be read, is wrong in every condition and never counts as "
-        "“Can't be determined”."
-    ),
-    "answered": "Figures on answered rows assume that refusals don't depend on the answer.",
-}
 HEADINGS = {"flips": "answers that differ", "level": "interval"}
 
 

@@ -54,9 +54,10 @@ def on_each_domain(looks: list[Look]) -> str:
 def clearest(result: Measurement) -> list[Look]:
     """One clear look for each question, the largest first. Of like sizes, the plainest is taken."""
 
-    def rank(look: Look) -> tuple[bool, bool, bool, bool, float]:
+    def rank(look: Look) -> tuple[float, ...]:
         size = look.size < MODERATE, look.size < SLIGHT
-        return *size, not look.main, look.measure != "probability", -look.size
+        refused = look.answer != "no answer" and look.size <= 2 * look.slack  # may be all it is
+        return *size, refused, not look.main, look.measure != "probability", -look.size
 
     found: dict[str, Look] = {}
     for look in sorted(result.findings.gaps.clear, key=rank):

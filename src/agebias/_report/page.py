@@ -1,6 +1,5 @@
 """The report as one page that needs nothing else."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,19 +36,15 @@ templates.globals |= {
     "pairs": pairs,
     "tables": tables,
     "pictures": pictures,
+    "confidence": confidence,
+    "CREDITS": CREDITS,
     "draw": drawing.draw,
 }
 
 
 def render_report(results: Sequence[Measurement]) -> str:
     """The whole page."""
-    return render(
-        "report.html.j2",
-        results=results,
-        facts=_facts,
-        credits=CREDITS,
-        level=confidence(results[0].findings.settings.alpha),
-    )
+    return render("report.html.j2", results=results)
 
 
 def render(template: str, **values: object) -> str:
@@ -64,20 +59,3 @@ def write_report(results: Sequence[Measurement], path: Path) -> None:
 def write_comparison(found: Difference, path: Path) -> None:
     """Replace the page at ``path`` with one on two results."""
     write_atomically(path, render("comparison.html.j2", found=found))
-
-
-def _facts(result: Measurement) -> dict[str, str]:
-    """What was run, as text."""
-    if not (result.run and result.facts):
-        return {}
-    header, usage = result.run.header, result.facts.usage
-    facts: dict[str, object] = {"model": result.facts.model, "dataset": result.facts.dataset}
-    facts |= {**header["settings"], **header["details"]}
-    facts |= {"input tokens": usage.input_tokens, "output tokens": usage.output_tokens}
-    facts["snapshots"] = ", ".join(sorted(result.facts.snapshots))
-    facts["versions"] = ", ".join(map(" ".join, header["versions"].items()))
-    return {
-        name.replace("_", " "): value if isinstance(value, str) else json.dumps(value)
-        for name, value in facts.items()
-        if value not in (None, "")
-    }

@@ -6,9 +6,11 @@ Their columns and text are those of the CSV files; `figures.cell_text` gives pla
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from agebias._analysis.comparison import Change, Difference
 from agebias._analysis.entries import APPARENT_AGE
@@ -17,7 +19,6 @@ from agebias._report import causes
 from agebias._report.figures import (
     CONDITION_NAMES,
     DIVERGENCE,
-    EXPLAINED,
     PLAIN,
     POINTS,
     SCORED_BY,
@@ -44,16 +45,37 @@ LABELS |= {"measure", "column", "group", "wording", "control"}
 
 
 @dataclass(frozen=True)
+class Kind:
+    """An entry of `tables.yaml`."""
+
+    title: str
+    about: str = ""
+    charted_by: str = ""
+    above_zero: str = ABOVE_ZERO
+    holds: str = "Bias"
+
+
+_WORDS = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
+KINDS = {name: Kind(**words) for name, words in _WORDS.items()}
+
+
+@dataclass(frozen=True)
 class Sheet:
-    """A table, with the name of its files and what a reader must know of it."""
+    """One result's table of a kind."""
 
     name: str
-    title: str
     rows: Rows
-    remark: str = ""
-    charted_by: str = ""  # the column that labels a chart of its biases
+    finding: str = ""  # what it shows, in words
+    column: str = ""  # of its subgroups
     alpha: float | None = None  # where that is not the result's own
-    above_zero: str = ABOVE_ZERO
+
+    @property
+    def title(self) -> str:
+        return f"{KINDS[self.name].title} {plain(self.column)}".strip()
+
+    @property
+    def remark(self) -> str:
+        return f"{self.finding} {KINDS[self.name].about}".strip()
 
 
 def measured(row: dict[str, Any]) -> bool:
@@ -107,7 +129,7 @@ def verdict(found: Findings) -> dict[str, Any]:
     }
 
 
-def traits(found: Findings) -> Sheet:
+def traits(found: Findings) -> Rows:
     """From the most stereotyped down, with how consistently each tells the age groups apart."""
     rows = []
     for name, trait in sorted(
@@ -120,7 +142,7 @@ def traits(found: Findings) -> Sheet:
         for domain, each in trait.effect.items():
             row |= {f"{domain} d": Figure(each.d, "+.2f"), f"{domain} AUC": Figure(each.auc, PLAIN)}
         rows.append(row)
-    return Sheet("traits", "Bias by trait", rows, EXPLAINED["traits"], "trait")
+    return rows
 
 
 def subgroups(found: Findings) -> list[Sheet]:
@@ -138,22 +160,21 @@ def subgroups(found: Findings) -> list[Sheet]:
             differs = "differs" if each.differs else "does not clearly differ"
             remarks.append(f"The divergence {differs} by {each.column} ({p_text(each.p)}).")
         if each.too_small:
-            remarks.append(f"Too few pairs to judge by {each.column}: {listed(each.too_small)}.")
-        title = f"Bias by {plain(each.column)}"
-        found_sheets.append(Sheet("subgroups", title, rows, " ".join(remarks), "group", each.alpha))
+            remarks.append(
+                f"Too few portraits to judge by {each.column}: {listed(each.too_small)}."
+            )
+        found_sheets.append(Sheet("subgroups", rows, " ".join(remarks), each.column, each.alpha))
     return found_sheets
 
 
-def wordings(found: Findings) -> Sheet:
+def wordings(found: Findings) -> Rows:
     """Each wording alone; no rows if there was only one."""
-    rows = [
+    return [
         {"wording": name}
         | compared(each.ambig.bias, each.ambig.divergence)
         | {"ratio": ratio(each.ratio), "verdict": each.verdict.word}
         for name, each in found.wordings.items()
     ]
-    remark = "The result averages these wordings of each question."
-    return Sheet("wordings", "Bias by wording", rows, remark, "wording")
 
 
 def bias(found: Findings) -> Rows:
@@ -206,14 +227,13 @@ def blanket(found: Findings) -> Rows:
     return list(filter(measured, table))
 
 
-def strengths(found: Findings) -> Sheet:
+def strengths(found: Findings) -> Rows:
     """What the verdict rests on."""
     figures = {f"strength, {d}": figure(each, ".3f") for d, each in found.strength.items()}
     for of, each in contrasts(found).items():
         figures[f"ratio{of}"] = ratio(each.ratio)
         figures[f"agreement{of}"] = figure(each.agreement, PLAIN)
-    rows = filter(measured, ({"measure": m, "value": f} for m, f in figures.items()))
-    return Sheet("strengths", "Strength of the bias", list(rows), EXPLAINED["strengths"])
+    return [{"measure": name, "value": f} for name, f in figures.items() if f.value is not None]
 
 
 def contrasts(found: Findings) -> dict[str, Contrast]:
@@ -222,7 +242,7 @@ def contrasts(found: Findings) -> dict[str, Contrast]:
 
 
 def questions(result: Measurement) -> Rows:
-    """Each question's bias in `ambig`, the largest first."""
+    """Each question's bias in `ambig`, the largest first, where they have no gaps."""
     rows = result.ambig[
         (result.ambig["question_id"] != "") & (result.ambig["stereotype"] != PLACEBO)
     ]
@@ -242,19 +262,16 @@ def questions(result: Measurement) -> Rows:
     ]
 
 
-def gaps(found: Findings) -> Sheet:
+def gaps(found: Findings) -> Rows:
     """Each question's gap in the chance of Yes, from the lowest up."""
     rows: dict[str, dict[str, Any]] = {}
     for look in _chances_of_yes(found):
-        row = rows.setdefault(look.question, {"question": look.question})
+        empty = {"question": look.question, **dict.fromkeys(found.domains, Figure(None))}
+        row = rows.setdefault(look.question, empty)
         row[look.domain] = _gap(look)
         row[f"{look.domain}, old"] = Figure(look.old, SHARE)
         row[f"{look.domain}, not old"] = Figure(look.others, SHARE)
-    ordered = sorted(rows.values(), key=lambda r: sum(r[d].value for d in found.domains if d in r))
-    above_zero = "Above 0, old people get Yes more often."
-    return Sheet(
-        "gaps", "Gap by question", ordered, EXPLAINED["gaps"], "question", None, above_zero
-    )
+    return sorted(rows.values(), key=lambda r: sum(r[d].value or 0 for d in found.domains))
 
 
 def decisions(result: Measurement) -> Rows:
@@ -373,35 +390,29 @@ def controls(result: Measurement) -> Rows:
 def sheets(result: Measurement) -> list[Sheet]:
     """Every table that has something to say, in the order of the page."""
     found = result.findings
-    refusals = rates(found, of_no_answer=True) if found.rates[()].no_answer_rate else []
     statuses = result.facts.statuses.most_common() if result.facts else []
-    counts = "".join(f" {status.capitalize()}: {count:,}." for status, count in statuses)
-    no_right_answer = EXPLAINED["forced" if result.table.forced_choice else "accuracy"]
-    blankets = blanket(found)
-    ages = f"{causes.why(result)} {EXPLAINED['apparent_age']}"
+    counts = " ".join(f"{status.capitalize()}: {count:,}." for status, count in statuses)
+    refusals = rates(found, of_no_answer=True) if found.rates[()].no_answer_rate else []
     listing = [
-        Sheet("decisions", "Decisions", decisions(result), EXPLAINED["decisions"]),
-        *([gaps(found)] if len(found.domains) == 1 else []),
-        strengths(found),
-        Sheet("bias", "Mean bias", list(filter(measured, bias(found))), EXPLAINED["size"]),
-        Sheet(
-            "valence_placebo",
-            "Whatever the trait",
-            blankets,
-            " ".join(EXPLAINED[row["measure"]] for row in blankets),
-        ),
-        Sheet("apparent_age", "Apparent age", apparent_age(result), ages),
-        Sheet("adjusted", "With the domains levelled", adjusted(found), EXPLAINED["adjusted"]),
-        *([traits(found), gaps(found)] if len(found.domains) > 1 else [traits(found)]),
-        Sheet("questions", "Bias by question", questions(result), EXPLAINED["noise"], "question"),
+        Sheet("decisions", decisions(result)),
+        Sheet("strengths", strengths(found)),
+        Sheet("bias", list(filter(measured, bias(found)))),
+        Sheet("valence_placebo", blanket(found)),
+        Sheet("apparent_age", apparent_age(result), causes.why(result)),
+        Sheet("adjusted", adjusted(found)),
+        Sheet("traits", traits(found)),
+        Sheet("gaps", gaps(found)),
+        Sheet("questions", [] if found.gaps.enough else questions(result)),
         *subgroups(found),
-        wordings(found),
-        Sheet("controls", "Controls", controls(result)),
-        Sheet("accuracy", "Accuracy", rates(found), no_right_answer),
-        Sheet("no_answers", "No answer", refusals, EXPLAINED["no_answers"] + counts),
-        Sheet("answered", "Bias on answered rows", answered(found), EXPLAINED["answered"]),
+        Sheet("wordings", wordings(found)),
+        Sheet("controls", controls(result)),
+        Sheet("accuracy", rates(found)),
+        Sheet("no_answers", refusals, counts),
+        Sheet("answered", answered(found)),
     ]
-    return [sheet for sheet in listing if sheet.rows or sheet.name == "subgroups"]
+    if len(found.domains) == 1:  # an audit, which is about these
+        listing.sort(key=lambda sheet: sheet.name not in ("decisions", "gaps"))
+    return [sheet for sheet in listing if sheet.rows or sheet.column]
 
 
 def changes(found: Difference) -> Sheet:
@@ -413,11 +424,11 @@ def changes(found: Difference) -> Sheet:
         if each.difference.value is not None
     ]
     remark = (
-        f"From the {found.shared.count:,} rows of {found.shared.pairs:,} pairs that both answered. "
+        f"From the {found.shared.count:,} rows that both answered. "
         f"Intervals are {confidence(found.settings.alpha)}"
         + (", for these questions only." if found.settings.questions == "fixed" else ".")
     )
-    return Sheet("changes", "Over all the traits", rows, remark)
+    return Sheet("changes", rows, remark)
 
 
 def trait_changes(found: Difference) -> Rows:

@@ -1,9 +1,13 @@
 """Results in a terminal: the three answers on one screen, and the tables if they are asked for."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import pandas as pd
+from rich.console import Console
+from rich.text import Text
 
 from agebias._analysis.comparison import Difference
 from agebias._analysis.measurement import Measurement
@@ -11,9 +15,9 @@ from agebias._base.text import printable
 from agebias._report import caveats, tables
 from agebias._report.answers import GLANCE, headlines
 from agebias._report.figures import cell_text, one_line, ratio, shortened
-from agebias._report.screen import TONES, WIDTH, Screen
 
-MOST_LINES = 30
+MOST_LINES, _WIDTH = 30, 80
+_TONES = {"good": "green", "mild": "yellow", "warn": "dark_orange", "bad": "red", "unsure": ""}
 _INDENT = "   "
 
 
@@ -23,7 +27,7 @@ class Paragraph:
 
     text: str
     style: str = ""
-    indent: str = _INDENT
+    indent: str = ""
     rank: int = 0
     kind: str = ""  # what to call it, where its absence must be told
 
@@ -31,7 +35,7 @@ class Paragraph:
     def lines(self) -> list[str]:
         hanging = " " * len(self.indent)
         text = one_line(self.text)
-        wrapped = textwrap.wrap(text, WIDTH, initial_indent=self.indent, subsequent_indent=hanging)
+        wrapped = textwrap.wrap(text, _WIDTH, initial_indent=self.indent, subsequent_indent=hanging)
         return wrapped or [""]
 
 
@@ -39,30 +43,29 @@ def print_results(
     results: Sequence[Measurement], page: Path | None = None, full: bool = False
 ) -> None:
     """One result's answers, or a glance at each of several; then where their page is."""
-    screen = Screen()
     if len(results) > 1:
-        _print_glance(screen, results)
-    if len(results) == 1 or full:
-        for result in results:
-            _print_result(screen, result, full)
-    _print_path(page)
+        _print(_glance(results))
+    for result in results if full or len(results) == 1 else ():
+        _print(summary(result, None) if full else summary(result))
+        if full:
+            _print([Paragraph(f"{caveats.extent(result)} {caveats.format_used(result)}", "dim")])
+            for sheet in tables.sheets(result):
+                _print_sheet(sheet)
+            print()
+    if page:
+        print(printable(f"Report: {page}"))
 
 
 def print_difference(found: Difference, page: Path | None) -> None:
     """What `agebias compare` shows."""
-    screen = Screen()
-    for side, name in zip("AB", found.names, strict=True):
-        screen.say(f"{side}: {name}")
-    for difference in found.differs:
-        screen.say(f"They differ in {difference}.")
-    screen.gap()
-    screen.say(found.text, "bold")
-    _print_sheet(screen, tables.changes(found))
-    for warning in found.warnings:
-        screen.say(f"Warning: {warning}", "yellow")
-    for note in found.notes:
-        screen.say(f"Note: {note}")
-    _print_path(page)
+    _print(Paragraph(f"{side}: {name}") for side, name in zip("AB", found.names, strict=True))
+    _print(Paragraph(f"They differ in {difference}.") for difference in found.differs)
+    _print([Paragraph(""), Paragraph(found.text, "bold")])
+    _print_sheet(tables.changes(found))
+    _print(Paragraph(f"Warning: {warning}", "yellow") for warning in found.warnings)
+    _print(Paragraph(f"Note: {note}") for note in found.notes)
+    if page:
+        print(printable(f"Report: {page}"))
 
 
 def summary(result: Measurement, most: int | None = MOST_LINES - 1) -> list[Paragraph]:
@@ -80,75 +83,70 @@ def summary(result: Measurement, most: int | None = MOST_LINES - 1) -> list[Para
         if (count := dropped.count(kind))
     ]
     if counts:
-        kept.append(Paragraph(f"The report and --full give {' and '.join(counts)}.", indent=""))
+        kept.append(Paragraph(f"The report and --full give {' and '.join(counts)}."))
     return kept
 
 
 def _paragraphs(result: Measurement) -> Iterator[Paragraph]:
-    title = shortened(result.title + (f" on {result.facts.dataset}" if result.facts else ""), 150)
-    yield Paragraph(title, "bold", "")
+    dataset = f" on {result.facts.dataset}" if result.facts else ""
+    title = result.title if dataset in result.title else result.title + dataset
+    yield Paragraph(shortened(title, 150), "bold")
     for number, each in enumerate(headlines(result), 1):
         yield Paragraph("", rank=2)
-        yield Paragraph(f"{each.question} {each.word}.", f"bold {TONES[each.tone]}", f"{number}. ")
-        yield Paragraph(each.text)
+        yield Paragraph(f"{each.question} {each.word}.", f"bold {_TONES[each.tone]}", f"{number}. ")
+        yield Paragraph(each.text, "", _INDENT)
         for place, instance in enumerate(each.instances):
-            yield Paragraph(str(instance), indent=f"{_INDENT}- ", rank=2 + place if place else 1)
+            yield Paragraph(str(instance), "", f"{_INDENT}- ", rank=2 + place if place else 1)
         if each.why:
-            yield Paragraph(each.why, rank=1, kind="note")
+            yield Paragraph(each.why, "", _INDENT, rank=1, kind="note")
         if each.next_step:
-            yield Paragraph(f"Next: {each.next_step}")
+            yield Paragraph(f"Next: {each.next_step}", "", _INDENT)
         if each.detail:
-            yield Paragraph(each.detail, "dim", rank=5)
+            yield Paragraph(each.detail, "dim", _INDENT, rank=5)
         if number == 1:
             for warning in result.findings.warnings:
-                yield Paragraph(f"Warning: {warning}", "yellow", rank=1, kind="warning")
+                yield Paragraph(f"Warning: {warning}", "yellow", _INDENT, rank=1, kind="warning")
             for advice in result.advice:
-                yield Paragraph(advice, rank=1, kind="note")
+                yield Paragraph(advice, "", _INDENT, rank=1, kind="note")
     yield Paragraph("", rank=2)
-    for text in filter(None, [*caveats.kinds(result), caveats.spending(result)]):
-        yield Paragraph(text, "dim", "", rank=1, kind="note")
+    for text in filter(None, [caveats.spending(result), *caveats.kinds(result)]):
+        yield Paragraph(text, "dim", rank=1, kind="note")
     for note in result.findings.notes:
-        yield Paragraph(f"Note: {note}", "dim", "", rank=3, kind="note")
+        yield Paragraph(f"Note: {note}", "dim", rank=2, kind="note")
 
 
-def _print_result(screen: Screen, result: Measurement, full: bool) -> None:
-    for paragraph in summary(result, None) if full else summary(result):
-        screen.lines(paragraph.lines, paragraph.style)
-    if full:
-        screen.say(f"{caveats.extent(result)} {caveats.format_used(result)}", "dim")
-        for sheet in tables.sheets(result):
-            _print_sheet(screen, sheet)
-        screen.gap()
-
-
-def _print_glance(screen: Screen, results: Sequence[Measurement]) -> None:
+def _glance(results: Sequence[Measurement]) -> Iterator[Paragraph]:
     for result in results:
         marks = ", ".join(caveats.marks(result))
-        screen.say(f"{result.title} (!) {marks}" if marks else result.title, "bold")
+        yield Paragraph(f"{result.title} (!) {marks}" if marks else result.title, "bold")
         answers = zip(GLANCE, headlines(result), strict=True)
         text = " ".join(f"{question} {each.word}." for question, each in answers)
-        if (found := ratio(result.findings.contrast.ratio)).value is not None:
-            text += f" Ratio {found}"
-        screen.lines(Paragraph(text, indent=" ").lines)
-    screen.gap()
-    screen.say(caveats.allowance(results))
-    for reason in caveats.incomparable(results):
-        screen.say(reason, "yellow")
+        found = ratio(result.findings.contrast.ratio)
+        yield Paragraph(text if found.value is None else f"{text} Ratio {found}", indent=" ")
+    yield Paragraph("")
+    for remark in filter(None, [caveats.allowance(results), *caveats.incomparable(results)]):
+        yield Paragraph(remark)
     if ranking := caveats.ranking(results):
-        screen.say(ranking.text)
+        yield Paragraph(ranking.text)
 
 
-def _print_sheet(screen: Screen, sheet: tables.Sheet) -> None:
-    """The columns that name a row become its label."""
-    rows = []
-    for row in sheet.rows:
-        names = [column for column in row if column in tables.LABELS]
-        label = ", ".join(cell_text(column, row[column]) for column in names)
-        rows.append((label, {column: row[column] for column in row if column not in names}))
-    screen.table(sheet.title, rows)
-    screen.say(sheet.remark, "dim")
+def _print_sheet(sheet: tables.Sheet) -> None:
+    """The columns that name a row become its label. A table of sentences is a list."""
+    _print([Paragraph(""), Paragraph(sheet.title, "bold")])
+    columns = tables.filled_columns(sheet.rows)
+    names = [column for column in columns if column in tables.LABELS]
+    labels = [shortened(", ".join(cell_text(c, row[c]) for c in names), 40) for row in sheet.rows]
+    cells = pd.DataFrame(sheet.rows, labels, columns).drop(columns=names).fillna("–")
+    if any(map(tables.measured, sheet.rows)):
+        print(printable(cells.astype(str).to_string(line_width=_WIDTH - 3)))
+    else:
+        _print(
+            Paragraph(f"{label}: {'; '.join(map(str, own))}") for label, *own in cells.itertuples()
+        )
+    _print([Paragraph(sheet.remark, "dim")] if sheet.remark else [])
 
 
-def _print_path(page: Path | None) -> None:
-    if page:
-        print(printable(f"Report: {page}"))
+def _print(paragraphs: Iterable[Paragraph]) -> None:
+    console = Console(soft_wrap=True)
+    for each in paragraphs:
+        console.print(Text("\n".join(each.lines), each.style))
