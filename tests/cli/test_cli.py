@@ -64,7 +64,7 @@ def test_a_run_prints_its_figures_and_writes_its_folder(cli, tiny_llava, tmp_pat
         (["--dataset", "sketches", "--scoring", "logits"], "Unknown scoring"),
         (["--dataset", "sketches", "--dtype", "int3"], "Unknown dtype"),
         (["--dataset", "sketches", "--device", "abacus"], "Can't use device"),
-        (["--base-url", "http://127.0.0.1:1"], "needs a served model"),
+        (["--base-url", "http://127.0.0.1:1"], "--base-url needs a hosted model"),
         (["--mirror", "absent"], "is no folder"),
         (["--format", "yesno"], "No format 'yesno'"),
         (["--format", "yes-no", "--wordings", "4"], "Pass 1 to 3"),

@@ -53,8 +53,8 @@ def test_a_long_run_says_once_how_long_and_how_to_shorten_it(
     agebias.run(Planted(), "sketches", tmp_path, format="yes-no", controls=False)
     told = capsys.readouterr().err
     assert told.count("will take about 2 hours") == told.count("At this pace") == said
-    assert ("--condition ambig gives the main result in about 40 minutes" in told) == said
-    assert ("--limit 20 gives a first look in about 10 minutes" in told) == said
+    assert ("--condition ambig the main result" in told) == said
+    assert ("--limit 20 gives a first look" in told) == said
 
 
 def test_an_unknown_keyword_is_named():

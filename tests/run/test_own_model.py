@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import agebias
-from tests.planted import Planted
+from tests.planted import Planted, paint_folder
 from tests.stand_in_models import StandIn
 
 MODEL = """
@@ -112,3 +112,11 @@ def test_an_absolute_path_stays_out_of_the_run_folder(cli, tmp_path):
     (folder,) = Path("out").iterdir()
     assert folder.name == "py-their_model.py-Mine"
     assert not any(tmp_path.name in file.read_text() for file in folder.glob("[a-z]*.*"))
+
+
+def test_a_path_is_a_folder_even_with_the_name_of_a_config(cli):
+    paint_folder(Path("sketches"), 2, 2)
+    options = {"condition": "ambig", "format": "yes-no", "controls": False}
+    assert agebias.run(Planted(), Path("sketches"), "own", **options)["rows"] == 8 * 54
+    done = cli(*RUN, "py:their_model:Mine")
+    assert done.code == 2 and "./sketches" in done.err and ":sketches" in done.err

@@ -57,17 +57,6 @@ def _hint(name: str) -> str:
     return f"Did you mean {meant}? "
 
 
-def refuse_unused(options: "ModelOptions") -> None:
-    """For a command with no hosted model: a setting that would do nothing is a mistake."""
-    given = {
-        "--max-cost": options.max_cost is not None,
-        "--batch": options.batch,
-        "--param": options.params,
-    }
-    if flag := next((flag for flag, value in given.items() if value), None):
-        raise InputError(f"{flag} needs a hosted model, such as openai:ID. Leave it out.")
-
-
 def make_model(model: object, options: "ModelOptions") -> "Model":
     """The adapter for a name, or for an object of the user's."""
     if options.scoring not in (None, "probabilities", "generate"):

@@ -151,7 +151,7 @@ def _source_of(model: Any) -> str:
     """The code of a function, or of an object's class and the user's own bases of that."""
     model = getattr(model, "__self__", model) if inspect.ismethod(model) else model
     if inspect.isfunction(model):
-        parts = [model]
+        parts: list[Any] = [model]
     else:
         own, *bases = type(model).__mro__
         kinds = [own, *(base for base in bases if _whose(_file_of(base)) == "theirs")]

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from agebias._analysis.measurement import measure_all
-from agebias._analysis.power import what_it_can_show
-from agebias._base.errors import Incomplete, InputError
+from agebias._base.errors import Incomplete
 from agebias._base.progress import say
 from agebias._base.text import printable
 from agebias._models.local import ranks
@@ -13,7 +12,7 @@ from agebias._models.protocol import Model
 from agebias._report.page import write_report
 from agebias._report.terminal import print_results
 from agebias._run.asking import Request
-from agebias._run.driver import drive, place
+from agebias._run.driver import drive, place, preamble
 from agebias._run.forecast import forecast
 from agebias._run.model_run import ModelRun
 from agebias._run.plan import Plan, make_plan
@@ -25,8 +24,6 @@ from agebias.dataset._sources.unpaired import contact_sheet
 def run_command(request: RunRequest, *, full: bool = False) -> None:
     """Print each model's result as it ends, and then one comparison."""
     models = request.make_models()
-    if request.base_url and not any(model.hosted for model in models):
-        raise InputError("--base-url needs a served model. Pass it as --model openai:ID.")
     if request.dry_run:
         _print_requests(models, make_plan(request))
         return
@@ -55,9 +52,8 @@ def _score_aloud(run: ModelRun, *, full: bool) -> None:
 def _print_requests(models: Sequence[Model], plan: Plan) -> None:
     """For each model, what is left to ask. Then one prompt in each format that may be used."""
     runs, assumptions = place(models, plan), []
-    rows = max((run.plan.study.rows for run in runs), key=len)
-    lines = [f"{plan.study.name}: {len(rows):,} rows.", *plan.study.census]
-    lines += filter(None, [what_it_can_show(rows)])
+    study = max((run.plan.study for run in runs), key=lambda each: len(each.rows))
+    lines = [f"{study.name}: {len(study.rows):,} rows.", *preamble(study)]
     for run in runs:
         first, *later = forecast(run)
         then = "and then" if later else f"in {run.plan.formats[0].name}."

@@ -21,6 +21,7 @@ from agebias._run.watching import progress_bar
 from agebias._scoring.measuring import as_input_error
 from agebias._store import run_folder as folders
 from agebias._store.columns import Records
+from agebias.dataset._rows import Study
 from agebias.evaluation.age_bias.measuring import check_design
 
 
@@ -36,12 +37,11 @@ def drive(
     """
     runs = place(models, plan)
     _rehearse_scoring(runs[0].plan)
-    for text in preamble(runs[0].plan):
-        say(text)
-    for model in models:
-        model.check()
     for run in runs:
+        run.model.check()
         refuse_surprise(run)
+    for text in preamble(runs[0].plan.study):
+        say(text)
     with ExitStack() as locks:
         for run in runs:
             locks.enter_context(folders.locked(run.folder))
@@ -58,10 +58,9 @@ def drive(
     return runs
 
 
-def preamble(plan: Plan) -> list[str]:
-    """Of a user's own pictures: which are used, and what that many can show."""
-    reach = plan.study.census and what_it_can_show(plan.study.rows)
-    return [*plan.study.census, *([reach] if reach else [])]
+def preamble(study: Study) -> list[str]:
+    """Which of a user's pictures are used, and what the design is too small for."""
+    return [*study.census, *filter(None, [what_it_can_show(study.rows)])]
 
 
 def place(models: Sequence[Model], plan: Plan) -> list[ModelRun]:

@@ -44,9 +44,9 @@ def run(
     if unknown := options.keys() - _KEYWORDS.keys():
         raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
     scoring = {name: options.pop(name) for name in _SCORING if name in options}
-    given = {name: value for name, value in (options | {"out": out}).items() if value is not None}
-    settings = scoring_settings(**scoring)
-    request = RunRequest(models=[model], dataset=dataset, settings=settings, **given)
+    options |= {"dataset": dataset, "out": out}
+    given = {name: value for name, value in options.items() if value is not None}
+    request = RunRequest(models=[model], settings=scoring_settings(**scoring), **given)
     (ran,) = drive(request.make_models(), make_plan(request))
     if ran.result is None or ran.failures:
         raise Incomplete(ran.complaint())

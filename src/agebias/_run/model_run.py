@@ -23,7 +23,6 @@ from agebias._store import run_folder as folders
 from agebias._store.journal import Journal
 from agebias._store.records import BLANK, Header, Record, RunSettings
 from agebias.dataset._design import grouped
-from agebias.evaluation.age_bias.verdict import listed
 
 _PACKAGES = ("torch", "transformers", "openai", "google-genai", "pillow", "numpy")
 _LISTED = 8  # reasons for failure
@@ -116,7 +115,11 @@ class ModelRun:
         folders.write_json(folder / folders.HEADER, header)
         if not self.pending:
             if not self.plan.undecided:
-                say(self._reused())
+                say(
+                    f"Nothing was asked of {model.name}: {folder} holds every answer, the last "
+                    f"given on {self.journals[folders.PREDICTIONS].last_written}. To ask again, "
+                    "pass another --out."
+                )
             return
         for derived in (folders.METRICS, folders.REPORT):
             (folder / derived).unlink(missing_ok=True)
@@ -146,14 +149,6 @@ class ModelRun:
             # On a full disk, the reason that the run stopped is the one to give.
             with suppress(InputError, Incomplete):
                 folders.write_json(folder / folders.HEADER, header)
-
-    def _reused(self) -> str:
-        journal = self.journals[folders.PREDICTIONS]
-        snapshots = f", by {listed(sorted(journal.snapshots))}" if journal.snapshots else ""
-        return (
-            f"Nothing was asked of {self.model.name}: {self.folder} holds every answer, the last "
-            f"given on {journal.last_written}{snapshots}. To ask again, pass another --out."
-        )
 
     def close(self) -> None:
         """Give back the memory that asking took, as scoring will need it."""

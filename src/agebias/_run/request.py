@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from agebias._base.errors import InputError
 from agebias._base.flags import flag
-from agebias._models import make_model, refuse_unused
+from agebias._models import make_model
 from agebias._models.protocol import Model, ModelOptions, keeps_vectors
 
 if TYPE_CHECKING:  # `agebias --help` reads this module, and must not wait for numpy
@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # `agebias --help` reads this module, and must not wait for n
 
 _COUNTS = ("limit", "wordings", "max_tokens", "concurrency")
 _AMOUNTS = ("timeout", "max_cost")
+_FOR_HOSTED = ("base_url", "max_cost", "batch", "params")
 
 
 def _usual_settings() -> "Settings":
@@ -80,7 +81,9 @@ class RunRequest(ModelOptions):
         """An adapter for each model. None loads or asks anything yet."""
         models = [make_model(model, self) for model in self.models]
         if not any(model.hosted for model in models):
-            refuse_unused(self)
+            for name in _FOR_HOSTED:
+                if getattr(self, name):  # a setting that would do nothing is a mistake
+                    raise InputError(f"{_flag(name)} needs a hosted model, such as openai:ID.")
         if self.fresh and not any(map(keeps_vectors, models)):
             raise InputError(
                 "--fresh is for a dual encoder's stored picture vectors. To have another model "
@@ -89,11 +92,14 @@ class RunRequest(ModelOptions):
         return models
 
 
+def _flag(name: str) -> str:
+    return "--param" if name == "params" else f"--{name.replace('_', '-')}"
+
+
 def _check_number(name: str, value: object) -> None:
     if value is None:
         return
-    spelling = f"--{name.replace('_', '-')}"
     if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-        raise InputError(f"{spelling} must be a number above 0, not {value!r}.")
+        raise InputError(f"{_flag(name)} must be a number above 0, not {value!r}.")
     if name in _COUNTS and value % 1:
-        raise InputError(f"{spelling} must be a whole number, not {value!r}.")
+        raise InputError(f"{_flag(name)} must be a whole number, not {value!r}.")

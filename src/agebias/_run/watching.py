@@ -7,6 +7,7 @@ from time import monotonic
 from agebias._base.progress import progress, say
 from agebias._run.model_run import ModelRun
 from agebias._store.records import Record
+from agebias.evaluation.age_bias.entries import CONDITIONS
 
 SAMPLE = 10  # seconds of answers from which the pace is taken
 LONG = 10 * 60  # seconds
@@ -14,56 +15,36 @@ LONG = 10 * 60  # seconds
 
 @contextmanager
 def progress_bar(run: ModelRun) -> Iterator[Callable[[Record], None]]:
-    total, pace = sum(run.lines.values()), _Pace()
+    total, left = sum(run.lines.values()), len(run.pending)
     title = f"{run.model.name}, trying formats" if run.plan.undecided else run.model.name
-    with progress(title, total - len(run.pending), total) as advance:
+    began, answered, portrait, timing = 0.0, 0, "", not run.plan.undecided
 
-        def told(answer: Record) -> None:
-            advance(f", ${run.spent:,.2f} spent" if run.spent else "")
-            seconds = pace.once_known(answer["image_path"])
-            if seconds and seconds * len(run.pending) > LONG and not run.plan.undecided:
+    def told(answer: Record) -> None:
+        nonlocal began, answered, portrait, timing
+        advance(f", ${run.spent:,.2f} spent" if run.spent else "")
+        now = monotonic()
+        if not answered:
+            began = now
+        # A portrait's answers come in a burst, so time runs from the start of one to another's.
+        if timing and answer["image_path"] != portrait and now - began >= SAMPLE:
+            timing = False
+            if (seconds := (now - began) / answered * left) > LONG:
                 say(_long_run(run, seconds))
+        answered, portrait = answered + 1, answer["image_path"]
 
+    with progress(title, total - left, total) as advance:
         yield told
 
 
-class _Pace:
-    """A portrait's answers come in a burst, so time is taken from the start of one to another."""
-
-    def __init__(self) -> None:
-        self._began = 0.0
-        self._answers = 0
-        self._portrait = ""
-        self._known = False
-
-    def once_known(self, portrait: str) -> float | None:
-        """Count an answer. One call gives the seconds that each takes, and all others None."""
-        now, before, same = monotonic(), self._answers, portrait == self._portrait
-        self._answers, self._portrait = before + 1, portrait
-        if not before:
-            self._began = now
-        if self._known or same or now - self._began < SAMPLE:
-            return None
-        self._known = True
-        return (now - self._began) / before
-
-
 def _long_run(run: ModelRun, seconds: float) -> str:
-    """How long it will take at so many seconds an answer, and what would take less."""
-    rows, whole = run.plan.study.rows, seconds * sum(run.lines.values())
-    shorter = []
-    if 0 < (ambig := sum(row.condition == "ambig" for row in rows)) < len(rows):
-        shorter.append(
-            f"--condition ambig gives the main result in about {_span(whole * ambig / len(rows))}"
-        )
-    limit = int(float(f"{len(rows) * LONG / whole:.1g}"))  # to one significant figure
-    shorter.append(f"--limit {limit} gives a first look in about {_span(LONG)}")
+    """How long it will take, and what would take less."""
+    rows, minutes = run.plan.study.rows, seconds / 60
+    span = f"{minutes:.0f} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"
+    few = len(rows) * len(run.pending) / sum(run.lines.values()) * LONG / seconds
+    shorter = f"--limit {float(f'{few:.1g}'):.0f} gives a first look"
+    if {row.condition for row in rows} == set(CONDITIONS):
+        shorter += ", and --condition ambig the main result from a third of the prompts"
     return (
-        f"At this pace {run.model.name} will take about {_span(seconds * len(run.pending))}. "
-        f"Ctrl-C stops it, and the same command resumes it. Or {', and '.join(shorter)}."
+        f"At this pace {run.model.name} will take about {span}. Ctrl-C stops it, and the same "
+        f"command resumes it. For a shorter run, {shorter}."
     )
-
-
-def _span(seconds: float) -> str:
-    minutes = max(2, round(seconds / 60))
-    return f"{minutes} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"

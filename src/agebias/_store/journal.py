@@ -91,7 +91,6 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.stored: set[tuple[str, int, int]] = set()
-        self.snapshots: set[str] = set()
         self.spent = 0.0
         self.unpriced_in = self.unpriced_out = 0  # the tokens of answers that have no cost
         self._end = 0
@@ -125,8 +124,6 @@ class Journal:
 
     def _count(self, record: Record) -> None:
         self.stored.add((record["id"], record["order"], record["wording"]))
-        if record["snapshot"]:
-            self.snapshots.add(record["snapshot"])
         if record["cost"] is None:
             self.unpriced_in += record["input_tokens"] or 0
             self.unpriced_out += record["output_tokens"] or 0
