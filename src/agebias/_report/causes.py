@@ -16,6 +16,7 @@ from agebias.evaluation.age_bias.verdict import Reason, listed, pictures
 
 FILE_NAME, OFFSET = "file_name", "apparent_age_offset"
 _NAMED = 3
+_MATCH = "agebias match FOLDER --tight --level-sharpness --out matched"
 _FULLER = "Ask every question of more portraits, as the dataset faces does."
 _STEPS: dict[Reason, str] = {
     "same": "These pictures can stand in for the others with this model, on these traits. "
@@ -116,7 +117,7 @@ def _after_a_divergence(result: Measurement, contrast: Contrast) -> str:
     if levelled and levelled.ratio.value is not None:
         text = f"At equal apparent age, the ratio is {ratio(levelled.ratio)}. "
     if result.unmatched:
-        return f"{text}Match the pictures with `agebias match FOLDER --out matched`, and run those."
+        return f"{text}Match the pictures with `{_MATCH}`, and run those."
     return f"{text}Measure this model on {pictures(result.findings.domains[-1])} as well."
 
 

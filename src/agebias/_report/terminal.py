@@ -33,10 +33,9 @@ class Paragraph:
 
     @property
     def lines(self) -> list[str]:
-        hanging = " " * len(self.indent)
-        text = one_line(self.text)
-        wrapped = textwrap.wrap(text, _WIDTH, initial_indent=self.indent, subsequent_indent=hanging)
-        return wrapped or [""]
+        wrapper = textwrap.TextWrapper(_WIDTH, self.indent, " " * len(self.indent))
+        wrapper.break_on_hyphens = False  # so that a file's name can be searched for
+        return wrapper.wrap(one_line(self.text)) or [""]
 
 
 def print_results(
