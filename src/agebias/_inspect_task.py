@@ -6,6 +6,7 @@ It has the prompts, reply parser and metric of `agebias run`; inspect supplies o
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inspect_ai import Task, task
@@ -69,10 +70,10 @@ def age_bias(
         limit=limit,
         orders=orders,
         condition=condition.split(",") if isinstance(condition, str) else condition,
-        mirror=mirror,
+        mirror=Path(mirror) if mirror else None,
         format=format,
         wordings=wordings,
-        question_file=question_file,
+        question_file=Path(question_file) if question_file else None,
         system=system,
     )
     plan = make_plan(request)

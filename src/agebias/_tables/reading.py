@@ -58,7 +58,7 @@ def read_cells(
         table = name_columns(_parse(content, path, columns, optional), columns, optional)
         _check_lengths(table, [*columns, *optional])
         if sent and not content.startswith((_PARQUET, _FEATHER, _ZIP)):
-            refuse_garbled(content, map(cell_text, table.filter(sent).to_numpy().flat))
+            refuse_garbled(content, map(cell_text, table.filter(list(sent)).to_numpy().flat))
         return table
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
