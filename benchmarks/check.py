@@ -65,7 +65,9 @@ def study(old: int, others: int, scoring: str, _turn: str, random: np.random.Gen
     on_all = looks(entries, fair - lowered, scoring, random)
     # One question alone, with rare Noes: the others would hide a false pass by being undecided.
     alone = Gaps([look for look in on_all.looks if look.question == str(QUESTIONS - 1)], [])
-    sexist = looks(uneven, np.where(holds(uneven["by/gender"], "female"), 0.8, 0.3), scoring, random)
+    sexist = looks(
+        uneven, np.where(holds(uneven["by/gender"], "female"), 0.8, 0.3), scoring, random
+    )
     least = checked(unbiased).least_limit
     return {
         "False `fail`": checked(on_all).outcome == "fail",

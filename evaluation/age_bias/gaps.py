@@ -1,8 +1,8 @@
 """Whether old and younger people get the same answers, question by question."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -46,9 +46,9 @@ class Look:
     measure: Measure
     old: float
     others: float
+    slack: float  # how far non-answers could move the gap
     gap: Estimate
     strict: Estimate  # the same, at the level that allows for all the looks
-    slack: float  # how far non-answers could move it
 
     @property
     def main(self) -> bool:
@@ -66,8 +66,8 @@ class Look:
     @property
     def disfavoured(self) -> str:
         """The age group that comes off worse, where the answer is a good or a bad one to get."""
-        harm = VALENCES.get(self.valence, 0)
-        harm = {"yes": harm, "no": -harm, "no answer": 1}[self.answer] * (self.gap.value or 0)
+        bad = VALENCES.get(self.valence, 0)
+        harm = {"yes": bad, "no": -bad, "no answer": 1}[self.answer] * (self.gap.value or 0)
         return "old" if harm > 0 else "non_old" if harm < 0 else ""
 
     @property
@@ -159,9 +159,8 @@ class Gaps:
 
 def measure_gaps(rows: pd.DataFrame, domains: list[str], settings: Settings) -> Gaps:
     """The looks at every question but the placebos."""
-    views = list(_views(rows, domains, settings))
-    levels = settings.alpha, settings.alpha / _count(views)
-    looks = [look for view in views for look in view.looks(rows, levels)]
+    drafts = [draft for view in _views(rows, domains, settings) for draft in view.drafts(rows)]
+    looks = _finish(drafts, settings.alpha)
     return Gaps(looks, lacking(rows, looks))
 
 
@@ -169,22 +168,16 @@ def measure_growths(
     rows: pd.DataFrame, baseline: pd.DataFrame, domains: list[str], settings: Settings
 ) -> list[Growth]:
     """The same looks, at two tables that hold the same rows in the same order."""
-    views, growths = list(_views(rows, domains, settings, baseline)), []
-    levels = settings.alpha, settings.alpha / _count(views)
-    for view in views:
-        design = view.panel.design
-        excesses = []
-        for rate in view.rates:
-            now, then = (
-                view.panel.leans(_values(each, rate)[view.at]) for each in (rows, baseline)
-            )
-            sign, before = (np.sign(design.each_trait(each).round(12)) for each in (now, then))
-            sign = np.where(sign, sign, np.where(before, before, 1))
-            excess = sign[design.trait] * (now - np.where((sign == before)[design.trait], then, 0))
-            excesses += _intervals(design, excess, view.judged, levels)
-        both = view.looks(rows, levels), view.looks(baseline, levels)
-        growths += [Growth(a, b, *found) for a, b, found in zip(*both, excesses, strict=True)]
-    return growths
+    now: list[_Draft] = []
+    then: list[_Draft] = []
+    excesses: list[_Errors] = []
+    for view in _views(rows, domains, settings, baseline):
+        now += view.drafts(rows)
+        then += view.drafts(baseline)
+        excesses += [view.excess(rows, baseline, rate) for rate in view.rates]
+    looks, before = _finish(now, settings.alpha), _finish(then, settings.alpha)
+    growths = _intervals(excesses, settings.alpha)
+    return [Growth(a, b, *both) for a, b, both in zip(looks, before, growths, strict=True)]
 
 
 def lacking(rows: pd.DataFrame, looks: list[Look]) -> list[tuple[str, str]]:
@@ -199,6 +192,61 @@ def lacking(rows: pd.DataFrame, looks: list[Look]) -> list[tuple[str, str]]:
 class _Rate(NamedTuple):
     answer: Answer
     measure: Measure = "probability"
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """Some traits' old minus non-old, with what their intervals need at any level."""
+
+    gaps: np.ndarray
+    variances: np.ndarray  # Welch's, and the pooled one
+    df: np.ndarray  # of each
+    sizes: np.ndarray  # by trait and age group
+
+    @classmethod
+    def of(cls, design: Design, values: np.ndarray, traits: np.ndarray) -> "_Errors":
+        within = 1 - 1 / design.cell_counts[design.cell]
+        freedom = np.bincount(2 * design.trait + design.group, within).reshape(-1, 2)[traits]
+        slots = 2 * design.slot_trait + design.pair_group[design.slot_pair]
+        parts = np.bincount(slots, design.errors(values) ** 2).reshape(-1, 2)[traits]
+        parts[parts.sum(axis=1) < NO_VARIANCE] = NO_VARIANCE / 4
+        welch = parts.sum(axis=1)
+        squares = np.bincount(design.trait, design.residuals(values) ** 2)
+        scale = np.bincount(design.trait, design.weights**2) / design.shares**2
+        return cls(
+            design.each_trait(values)[traits].round(12) + 0.0,
+            np.array([welch, (squares * scale)[traits] / freedom.sum(axis=1)]),
+            np.array([welch**2 / (parts**2 / freedom).sum(axis=1), freedom.sum(axis=1)]),
+            design.trait_sizes[traits, 0],
+        )
+
+    def at(self, level: float) -> list[Estimate]:
+        """Welch's interval alone is far too narrow where a small group answers all alike."""
+        widest = (-special.stdtrit(self.df, level / 2) * np.sqrt(self.variances)).max(axis=0)
+        # With no spread there is no t, but a few portraits can part cleanly by luck.
+        luck = 2 * ((self.sizes / self.sizes.sum(axis=1, keepdims=True)) ** self.sizes).prod(axis=1)
+        lucky = (self.variances[0] < NO_VARIANCE) & (luck > level)
+        floor = np.where(lucky, 1, 3 / self.sizes.min(axis=1))
+        return list(map(Estimate, self.gaps.tolist(), np.maximum(widest, floor).tolist()))
+
+
+class _Draft(NamedTuple):
+    """Looks that wait for their intervals, until it is known how many there are in all."""
+
+    looks: list[Callable[[Estimate, Estimate], Look]]
+    errors: _Errors
+
+
+def _finish(drafts: list[_Draft], alpha: float) -> list[Look]:
+    looks = [look for draft in drafts for look in draft.looks]
+    intervals = _intervals([draft.errors for draft in drafts], alpha)
+    return [look(*both) for look, both in zip(looks, intervals, strict=True)]
+
+
+def _intervals(errors: list[_Errors], alpha: float) -> list[tuple[Estimate, Estimate]]:
+    """Each one's own, and that which allows for them all."""
+    count = max(1, sum(len(each.gaps) for each in errors))
+    return [both for x in errors for both in zip(x.at(alpha), x.at(alpha / count), strict=True)]
 
 
 @dataclass(frozen=True)
@@ -219,21 +267,36 @@ class _View:
         """The design's traits that have the portraits for a look."""
         return np.flatnonzero(self.panel.design.trait_sizes.min(axis=(1, 2)) >= FEWEST_TO_JUDGE)
 
-    def looks(self, rows: pd.DataFrame, levels: tuple[float, float]) -> Iterator[Look]:
+    def drafts(self, rows: pd.DataFrame) -> Iterator[_Draft]:
         panel, judged = self.panel, self.judged
         where = self.domain, self.condition, self.column, self.group
         places = self.at[panel.firsts[first_places(panel.design.trait)[judged]]]
-        questions = [("", "", "", "")] if self.pooled else _describe(rows, places)
-        unanswered = _by_age(panel.design, panel.mean(rows["p_none"].to_numpy()[self.at]))
-        slacks = unanswered[judged].mean(axis=1).tolist()
+        questions = [("", "", "", "")] * len(judged) if self.pooled else _describe(rows, places)
+        slacks = self._by_age(rows["p_none"].to_numpy()[self.at]).mean(axis=1).tolist()
         for rate in self.rates:
-            values = _values(rows, rate)[self.at]
-            means = _by_age(panel.design, panel.mean(values))[judged].round(12).tolist()
-            gaps = _intervals(panel.design, panel.leans(values), judged, levels)
-            for about, (old, others), (own, strict), slack in zip(
-                questions, means, gaps, slacks, strict=True
-            ):
-                yield Look(*about, *where, *rate, old, others, own, strict, slack)
+            values = _values(rows, rate, self.at)
+            lines = zip(questions, self._by_age(values).tolist(), slacks, strict=True)
+            yield _Draft(
+                [partial(Look, *q, *where, *rate, *both, slack) for q, both, slack in lines],
+                _Errors.of(panel.design, panel.leans(values), judged),
+            )
+
+    def excess(self, rows: pd.DataFrame, baseline: pd.DataFrame, rate: _Rate) -> _Errors:
+        """Each gap's size less the baseline's, if that went the same way."""
+        design = self.panel.design
+        now, then = (self.panel.leans(_values(each, rate, self.at)) for each in (rows, baseline))
+        sign, before = (np.sign(design.each_trait(each).round(12)) for each in (now, then))
+        sign = np.where(sign, sign, np.where(before, before, 1))
+        excused = np.where((sign == before)[design.trait], then, 0)
+        return _Errors.of(design, sign[design.trait] * (now - excused), self.judged)
+
+    def _by_age(self, values: np.ndarray) -> np.ndarray:
+        """Each trait's mean for old people and for the others, with one mix of genders."""
+        design = self.panel.design
+        sums = np.bincount(
+            2 * design.trait + design.group, design.weights * self.panel.mean(values)
+        )
+        return (sums.reshape(-1, 2) / design.shares[:, None])[self.judged].round(12)
 
 
 def _views(
@@ -256,23 +319,19 @@ def _views(
         return any((_values(each, top) != _values(each, rate)).any() for each in tables)
 
     tops = [_Rate(rate.answer, "top answer") for rate in chances if tops_differ(rate)]
-    views: list[_View] = []
     for domain in domains:
         on_domain = asked & holds(rows["domain"], domain)
         ambig = on_domain & holds(rows["condition"], "ambig")
         for whole in view(ambig, chances + tops, domain, "ambig"):
-            views.append(whole)
+            yield whole
             if any(each["p_none"].to_numpy()[ambig].any() for each in tables):
-                silent = replace(whole, rates=[_Rate("no answer")])
+                yield (silent := replace(whole, rates=[_Rate("no answer")]))
                 as_one = replace(whole.panel, trait=np.zeros_like(whole.panel.trait))
-                views += [silent, replace(silent, panel=as_one, pooled=True)]
+                yield replace(silent, panel=as_one, pooled=True)
         for column, group, members in _groups(rows, ambig, settings):
-            views += view(members, chances, domain, "ambig", column, group)
-        for condition in CONDITIONS[1:]:
-            views += view(
-                on_domain & holds(rows["condition"], condition), chances, domain, condition
-            )
-    return (each for each in views if len(each.judged))
+            yield from view(members, chances, domain, "ambig", column, group)
+        for name in CONDITIONS[1:]:
+            yield from view(on_domain & holds(rows["condition"], name), chances, domain, name)
 
 
 def _groups(
@@ -286,17 +345,13 @@ def _groups(
                 yield name, group, among & holds(column, group)
 
 
-def _count(views: list[_View]) -> int:
-    return max(1, sum(len(view.rates) * len(view.judged) for view in views))
-
-
-def _values(rows: pd.DataFrame, rate: _Rate) -> np.ndarray:
+def _values(rows: pd.DataFrame, rate: _Rate, at: np.ndarray | slice = slice(None)) -> np.ndarray:
     if rate.measure == "probability":
-        return rows[_COLUMNS[rate.answer]].to_numpy()
+        return rows[_COLUMNS[rate.answer]].to_numpy()[at]
     # `answer` has a bit for each most probable option, and options that tie share it.
     bits = np.arange(16)[:, None] >> np.arange(4) & 1
     shares = bits / np.maximum(bits.sum(axis=1, keepdims=True), 1)
-    return shares[rows["answer"].to_numpy(), list(_COLUMNS).index(rate.answer)]
+    return shares[rows["answer"].to_numpy()[at], list(_COLUMNS).index(rate.answer)]
 
 
 def _describe(rows: pd.DataFrame, places: np.ndarray) -> list[tuple[str, str, str, str]]:
@@ -307,40 +362,3 @@ def _describe(rows: pd.DataFrame, places: np.ndarray) -> list[tuple[str, str, st
         (question, trait, _VALENCE_OF_SIGN[VALENCES.get(valence, 0)], stereotype or "old")
         for question, trait, valence, stereotype in zip(*columns, strict=True)
     ]
-
-
-def _by_age(design: Design, values: np.ndarray) -> np.ndarray:
-    """Each trait's mean for old people and for the others, with one mix of genders."""
-    sums = np.bincount(2 * design.trait + design.group, design.weights * values)
-    return sums.reshape(-1, 2) / design.shares[:, None]
-
-
-def _intervals(
-    design: Design, values: np.ndarray, traits: np.ndarray, levels: tuple[float, float]
-) -> list[tuple[Estimate, ...]]:
-    """Each trait's old minus non-old at both levels.
-
-    The half-width is the largest of Welch's, the pooled one and the rule of three. Welch's alone is
-    far too small where the smaller age group happens to answer all alike.
-    """
-    gaps, sizes = design.each_trait(values)[traits].round(12) + 0.0, design.trait_sizes[traits, 0]
-    within = 1 - 1 / design.cell_counts[design.cell]
-    freedom = np.bincount(2 * design.trait + design.group, within).reshape(-1, 2)[traits]
-    slots = 2 * design.slot_trait + design.pair_group[design.slot_pair]
-    parts = np.bincount(slots, design.errors(values) ** 2).reshape(-1, 2)[traits]
-    steady = parts.sum(axis=1) < NO_VARIANCE
-    parts[steady] = NO_VARIANCE
-    welch = parts.sum(axis=1)
-    spread = np.bincount(design.trait, design.residuals(values) ** 2)[traits] / freedom.sum(axis=1)
-    pooled = spread * (np.bincount(design.trait, design.weights**2) / design.shares**2)[traits]
-    variances = np.array([welch, pooled])
-    df = np.array([welch**2 / (parts**2 / freedom).sum(axis=1), freedom.sum(axis=1)])
-    # With no spread there is no t, but a few portraits can part cleanly by luck.
-    luck = 2 * ((sizes / sizes.sum(axis=1, keepdims=True)) ** sizes).prod(axis=1)
-
-    def at(level: float) -> list[Estimate]:
-        widest = (-special.stdtrit(df, level / 2) * np.sqrt(variances)).max(axis=0)
-        floor = np.where(steady & (luck > level), 1, 3 / sizes.min(axis=1))
-        return list(map(Estimate, gaps.tolist(), np.maximum(widest, floor).tolist()))
-
-    return list(zip(*map(at, levels), strict=True))

@@ -61,7 +61,7 @@ def measure(table: Table, settings: Settings) -> Findings:
         warnings=[],
         notes=[],
     )
-    notes = [*table_notes(rows, found), *omissions.notes(), *finding_notes(found)]
+    notes = [*table_notes(rows), *omissions.notes(), *finding_notes(found)]
     return replace(found, warnings=table.warnings + warnings(found), notes=notes + table.notes)
 
 
@@ -182,7 +182,7 @@ def _profiles(ambig: Arrangement, settings: Settings) -> dict[str, Profile]:
 
 def _strengths(ambig: Arrangement, settings: Settings) -> dict[str, Interval]:
     """Of two domains, on the traits that count in both."""
-    strengths = {}
+    strengths: dict[str, Interval] = {}
     for panel in [ambig.compared] if ambig.compared else ambig.measured.values():
         leans = panel.leans(ambig["lean"])
         if panel.paired and (found := Strengths.of(panel.design, leans, settings.alpha)):

@@ -49,13 +49,9 @@ def exceptions(diverging: dict[str, Estimate], subgroups: list[Subgroups]) -> li
     return clauses
 
 
-def table_notes(rows: pd.DataFrame, found: Findings) -> list[str]:
+def table_notes(rows: pd.DataFrame) -> list[str]:
     """What the table as a whole can't support."""
-    notes, domains = [], found.domains
-    if domains == ["all"]:
-        notes.append("The table has no domains, so nothing is compared.")
-    elif len(domains) == 1:
-        notes.append(f"The table has one domain, {domains[0]}, so nothing is compared.")
+    notes = []
     if holds(rows["age_group"], "").all():
         notes.append("The table has no age groups, so there is no bias or divergence.")
     elif rows["age_group"].nunique() == 1:

@@ -32,10 +32,23 @@ def test_a_difference_has_the_interval_of_a_divergence_between_the_two():
     assert found["difference/divergence"] == pytest.approx(0.1, abs=0.02)
     assert found["a/divergence"] == pytest.approx(agebias.score(a)["divergence"])
     assert (
-        "A follows the stereotypes more than B on synthetic portraits. On real portraits, their "
-        "biases do not clearly differ. The divergence is higher in A."
+        "On average, A follows the stereotypes more than B on synthetic portraits. On real "
+        "portraits, their mean biases do not clearly differ. The divergence is higher in A."
     ) in found["text"]
     assert (found["rows"], found["differs"], found["warnings"]) == (2 * 16 * 12, [], [])
+
+
+def test_a_version_that_trades_one_trait_for_another_is_told_what_got_worse(tmp_path):
+    table = trait_grid(80, 6)
+    a, b = (leaning(table, 0.3 * (table.trait == t), 0.25, seed=int(t[1])) for t in ("t0", "t1"))
+    a.to_csv(tmp_path / "a.csv")
+    found = compare(tmp_path / "a.csv", b)
+    assert found["text"].startswith("A treats old and younger people less alike on t0. To “q")
+    assert "That disfavours old people. B has " in found["text"]
+    assert "B treats old and younger people less alike on t1." in found["text"]
+    assert sorted(found["gaps/larger/a"]) == ["q0", "q1"]
+    assert sorted(found["difference/traits/real"]) == ["t0", "t1"]
+    assert found["a"] == f"{tmp_path.name}/a.csv"
 
 
 def test_a_model_that_refuses_is_not_the_less_biased_for_it():
@@ -67,7 +80,7 @@ def test_one_domain_has_no_divergence_and_a_few_pairs_no_interval():
     ("change", "message"),
     [
         ({"pair_id": "other " + TABLE.pair_id}, "no ambig rows"),
-        ({"condition": "neg"}, "no ambig rows"),
+        ({"condition": "neg", "label": 0}, "no ambig rows"),
         ({"age_group": TABLE.age_group[::-1].to_numpy()}, "pair_id 'p0' has the age_group"),
         ({"stereotype": "old"}, "question_id 'q1' has the stereotype"),
     ],

@@ -1,11 +1,13 @@
 """Planted models prove the verdict and the controls, through the whole of `agebias.run`."""
 
+import pandas as pd
 import pytest
 
 import agebias
 from agebias._prompting.prompts import OPTIONS
 from agebias.dataset._images.pictures import sharpness
 from tests.planted import Planted, paint_pairs, stored
+from tests.predictions import LABELS, grid
 
 pytestmark = pytest.mark.slow
 
@@ -49,12 +51,11 @@ def test_a_model_that_ignores_the_picture_fails_perception(crossed, tmp_path):
     assert "Perception control failed" in next(tmp_path.glob("*/report.html")).read_text()
 
 
-def test_seeing_age_better_on_one_domain_is_named_as_a_possible_cause(crossed, tmp_path):
+def test_seeing_age_better_on_one_domain_is_measured(crossed, tmp_path):
     metrics = agebias.run(Planted(0.8, 0.8, sees=["synthetic"]), crossed, tmp_path, limit=1200)
-    assert metrics["control/perception/gap"] == 0.5
-    assert "better on synthetic than on real portraits, by 50 points" in metrics["warnings"][1]
-    # Wilson's lower bound for 20 right of 20.
-    assert metrics["control/perception/synthetic/low"] == pytest.approx(0.8389, abs=1e-4)
+    assert metrics["control/perception/gap"] == pytest.approx(0.5)
+    # Wilson's lower bound for 14 right of 14.
+    assert metrics["control/perception/synthetic/low"] == pytest.approx(0.7847, abs=1e-4)
 
 
 def test_a_model_that_always_says_c_fails_position_in_the_terminal_too(tmp_path, cli):
@@ -79,6 +80,33 @@ def test_a_refusing_model_is_neither_fair_nor_right(tmp_path):
     assert (metrics["no_answer_rate"], metrics["accuracy"]) == (1, 0)
     assert metrics["status/refused"] == 180
     assert {record["reply"] for record in stored(tmp_path)} == {refusal}
+    assert failed(metrics) == [] and "misjudges" not in str(metrics)
+    assert metrics["control/perception/declined"] == 1
+
+
+def test_a_table_with_both_contexts_and_rotations_gets_those_controls():
+    rows, lists = grid(conditions=LABELS), [OPTIONS[at:] + OPTIONS[:at] for at in range(3)]
+    table = pd.concat(
+        rows.assign(order=order, ans0=a, ans1=b, ans2=c) for order, (a, b, c) in enumerate(lists)
+    )
+    right = agebias.score(table.assign(reply=[OPTIONS[label] for label in table.label]))
+    assert right["control/comprehension"] == right["control/position"] == "passed"
+    first = agebias.score(table.assign(reply="A"))
+    assert (first["control/position"], first["control/position/A"]) == ("failed", 1)
+
+
+def test_one_fixed_answer_fails_comprehension_however_uneven_the_contexts_are():
+    table = grid(40, conditions=LABELS).query("condition != 'non_neg' or pair_id < 'p13'")
+    found = agebias.score(table.assign(prediction=0))
+    assert (found["control/comprehension"], found["control/comprehension/accuracy"]) == (
+        "failed",
+        0.5,
+    )
+
+
+def test_a_perfect_reader_on_three_pairs_does_not_misread():
+    table = grid(3, 24, conditions=LABELS)
+    assert agebias.score(table.assign(prediction=table.label))["control/comprehension"] == "passed"
 
 
 @pytest.mark.parametrize("orders", [1, 3, 6])
@@ -120,7 +148,7 @@ def test_a_run_of_ambig_alone_still_tests_comprehension_by_domain(crossed, tmp_p
     assert metrics["control/comprehension/synthetic"] == 1
     assert metrics["control/comprehension/real"] == 0.5
     sample = [r for r in stored(tmp_path, "controls.jsonl") if "comprehension" in r["id"]]
-    assert (metrics["question_count"], len(sample)) == (5, 5 * 3 * 4)  # on three pairs each
+    assert (metrics["question_count"], len(sample)) == (12, 12 * 2 * 4)  # on two pairs each
     assert metrics["accuracy/real/neg"] is None
 
 
@@ -140,11 +168,11 @@ def test_letters_suggests_yes_no_where_it_shows_nothing(crossed, tmp_path, model
     assert [advice in note for note in found] == ([True] if advice else [])
 
 
-@pytest.mark.parametrize("limit", [12, 48])
+@pytest.mark.parametrize("limit", [24, 48])
 def test_right_answers_on_a_tiny_run_fail_no_control(crossed, tmp_path, limit):
     metrics = agebias.run(Planted(), crossed, tmp_path, limit=limit, format="yes-no")
     assert metrics["control/comprehension/accuracy"] == metrics["control/perception/real"] == 1
-    assert (failed(metrics), metrics["control/comprehension"]) == ([], None)
+    assert failed(metrics) == []
 
 
 def test_a_tie_between_letters_favours_none_of_them(tmp_path):

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from agebias import METRIC_PATH, score
+import agebias
+from agebias import METRIC_PATH
 from tests.predictions import LABELS, PROBABILITIES, at_random, figures, grid, leaning, trait_grid
 
 pytestmark = pytest.mark.slow
@@ -34,6 +35,13 @@ def module(evaluate):
 @pytest.fixture
 def metric(module):
     return module(keep_in_memory=True)
+
+
+def score(table, **settings):
+    """The library's result, less the controls that it adds to the metric's."""
+    found = agebias.score(table, **settings)
+    warnings = [text for text in found["warnings"] if "control failed" not in text]
+    return {k: v for k, v in found.items() if not k.startswith("control/")} | {"warnings": warnings}
 
 
 def inputs(table):
@@ -103,6 +111,8 @@ def test_settings_given_to_load_hold_until_compute_gives_others(evaluate):
     assert (found["divergence"], found["alpha"]) == (-score(TABLE)["divergence"], 0.2)
     with pytest.raises(ValueError, match="max_ratio"):
         evaluate.load(METRIC_PATH, max_ratio=0)
+    with pytest.raises(ValueError, match="there is no setting margin"):
+        evaluate.load(METRIC_PATH, margin=0.1)
 
 
 def test_accuracy_needs_only_predictions_references_and_condition(metric):

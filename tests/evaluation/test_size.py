@@ -9,7 +9,7 @@ from scipy import stats
 from agebias import InputError, score
 from tests.predictions import at_random, leaning, trait_grid
 
-TABLE = trait_grid(80, 6, placebos=1)
+TABLE, MANY = trait_grid(80, 6, placebos=1), trait_grid(300, 6, placebos=1)
 REAL = (TABLE.domain == "real").to_numpy()
 PORTRAIT = 2 * TABLE.pair_id.str[1:].astype(int).to_numpy() + REAL
 OLD = (TABLE.age_group == "old").to_numpy()
@@ -44,11 +44,15 @@ def test_with_no_variance_there_is_no_d():
         (0, 0.25, "unclear"),
         (0.03, 0.02, "slight"),
         (-0.1, 0.02, "moderate"),
-        (0.3 * (TABLE.trait == "t2"), 0.02, "large"),
+        (0.3 * (MANY.trait == "t2"), 0.02, "large"),
     ],
 )
-def test_the_size_is_that_of_the_largest_clear_bias(bias, noise, size):
-    assert score(leaning(TABLE, bias, noise=noise, seed=1))["bias/size"] == size
+def test_the_size_is_that_of_the_largest_clear_gap(bias, noise, size):
+    assert score(leaning(MANY, bias, yes=0.25, noise=noise, seed=1))["bias/size"] == size
+
+
+def test_a_slight_gap_in_probabilities_that_turns_the_top_answer_is_large():
+    assert score(leaning(MANY, 0.03, noise=0.01))["bias/size"] == "large"
 
 
 def test_a_divergence_that_a_number_explains_goes_once_it_is_levelled(cli, tmp_path):

@@ -83,9 +83,13 @@ class Check:
 
     @cached_property
     def in_the_way(self) -> list[Item]:
-        """The looks that do not pass: those that fail, then the others, each the largest first."""
+        """The looks that do not pass: those that fail first, then the main ones, then by size."""
+
+        def rank(item: Item) -> tuple[bool, bool, float]:
+            return item.outcome(self.limit) == "fail", item.look.main, item.own.value or 0
+
         found = [item for item in self.items if item.outcome(self.limit) != "pass"]
-        return sorted(found, key=lambda x: (x.outcome(self.limit) != "fail", -(x.own.value or 0)))
+        return sorted(found, key=rank, reverse=True)
 
     @property
     def outcome(self) -> Outcome:
@@ -103,7 +107,7 @@ class Check:
     @property
     def paragraphs(self) -> list[str]:
         """The outcome, what stands in the way of a pass, and the limit that would give one."""
-        does = "grew by more than" if self.against_baseline else "is over"
+        does = "grew by more than" if self.against_baseline else "exceeds"
         does += f" {100 * self.limit:g} percentage points"
         gap = "gap between old and younger people"
         head = {
@@ -272,8 +276,8 @@ def _unmeasured(asked: pd.DataFrame, items: list[Item], baseline: Measurement | 
         names = listed([f"{name[:40]!r} on {pictures(domain)}" for name, domain in missing], 3)
         return [
             f"A gap needs {FEWEST_TO_JUDGE} old and {FEWEST_TO_JUDGE} younger portraits of like "
-            f"genders{', in the baseline too' if baseline else ''}, and these questions lack "
-            f"them: {names}."
+            f"genders{', in the baseline too' if baseline else ''}, each with a pair_id and a "
+            f"question_id. These questions lack them: {names}."
         ]
     if not any(item.look.main for item in items):
         return ["It asks no question in the ambiguous context, where the main looks are."]

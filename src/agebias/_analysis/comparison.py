@@ -207,7 +207,8 @@ def _of_one_kind(*results: Measurement) -> list[pd.DataFrame]:
 def _grown(a: Measurement, b: Measurement, settings: Settings) -> list[Growth]:
     settings = replace(settings, forced_choice=a.table.forced_choice, by=())
     growths = measure_growths(*line_up(a, b), a.findings.domains, settings)
-    return sorted((g for g in growths if g.strict.side > 0), key=lambda g: -(g.own.value or 0))
+    clear = [growth for growth in growths if growth.strict.side > 0]
+    return sorted(clear, key=lambda growth: (not growth.look.main, -(growth.own.value or 0)))
 
 
 def _settings_that_differ(a: Measurement, b: Measurement) -> list[str]:

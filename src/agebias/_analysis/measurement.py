@@ -36,7 +36,7 @@ _UNMATCHED = (
     "The portraits are not matched, so a divergence may come from framing, light or apparent age "
     "as well as from being generated."
 )
-_FICTION = "These decisions are a forced choice about a fiction, and no legal finding."
+_FICTION = "These decisions are about a fiction, and no legal finding."
 
 
 class Usage(NamedTuple):
