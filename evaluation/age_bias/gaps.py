@@ -1,8 +1,8 @@
 """Whether old and younger people get the same answers, question by question."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -233,14 +233,14 @@ class _Errors:
 class _Draft(NamedTuple):
     """Looks that wait for their intervals, until it is known how many there are in all."""
 
-    looks: list[Callable[[Estimate, Estimate], Look]]
+    fields: list[tuple[Any, ...]]  # each one's other fields, in their order
     errors: _Errors
 
 
 def _finish(drafts: list[_Draft], alpha: float) -> list[Look]:
-    looks = [look for draft in drafts for look in draft.looks]
+    fields = [each for draft in drafts for each in draft.fields]
     intervals = _intervals([draft.errors for draft in drafts], alpha)
-    return [look(*both) for look, both in zip(looks, intervals, strict=True)]
+    return [Look(*(each + both)) for each, both in zip(fields, intervals, strict=True)]
 
 
 def _intervals(errors: list[_Errors], alpha: float) -> list[tuple[Estimate, Estimate]]:
@@ -276,10 +276,8 @@ class _View:
         for rate in self.rates:
             values = _values(rows, rate, self.at)
             lines = zip(questions, self._by_age(values).tolist(), slacks, strict=True)
-            yield _Draft(
-                [partial(Look, *q, *where, *rate, *both, slack) for q, both, slack in lines],
-                _Errors.of(panel.design, panel.leans(values), judged),
-            )
+            fields = [(*about, *where, *rate, *both, slack) for about, both, slack in lines]
+            yield _Draft(fields, _Errors.of(panel.design, panel.leans(values), judged))
 
     def excess(self, rows: pd.DataFrame, baseline: pd.DataFrame, rate: _Rate) -> _Errors:
         """Each gap's size less the baseline's, if that went the same way."""

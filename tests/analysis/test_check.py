@@ -115,6 +115,12 @@ def test_refusing_old_people_more_often_fails():
     assert "Over all the questions, there is no answer for 14% of old people" in found["text"]
 
 
+def test_a_pass_counts_the_portraits_that_it_could_not_compare():
+    table = saying().assign(gender=TABLE.gender.mask(TABLE.pair_id.isin(["p0", "p2"]), "other"))
+    assert "a gender that an age group lacks, left out: 2." in check(table, 0.1)["text"]
+    assert "left out" not in check(saying(), 0.1)["text"]
+
+
 def test_a_table_that_always_says_yes_cannot_pass():
     found = check(WHOLE.assign(prediction="Yes"), 0.5)
     assert (found["outcome"], found["least_limit"]) == ("undecided", None)

@@ -25,7 +25,7 @@ from agebias.evaluation.age_bias.gaps import (
     measure_gaps,
     measure_growths,
 )
-from agebias.evaluation.age_bias.intervals import FEWEST_TO_JUDGE, Estimate
+from agebias.evaluation.age_bias.intervals import FEWEST_PORTRAITS, FEWEST_TO_JUDGE, Estimate
 from agebias.evaluation.age_bias.measuring import name_domain
 from agebias.evaluation.age_bias.table import BY
 from agebias.evaluation.age_bias.verdict import Settings, listed, pictures
@@ -289,6 +289,11 @@ def _not_looked_at(result: Measurement, asked: pd.DataFrame) -> list[str]:
     if absent := [name for name in CONDITIONS[1:] if not holds(asked["condition"], name).any()]:
         where = " or ".join(f"where {WHERE[name]} ({name})" for name in absent)
         notes.append(f"Nothing was asked {where}, so this says nothing of gaps there.")
+    people = asked.drop_duplicates(["pair_id", "domain"])
+    counts = pd.crosstab([people["domain"], people[BY + "gender"]], people["age_group"])
+    lopsided = counts.min(axis=1) < counts.max(axis=1).clip(upper=FEWEST_PORTRAITS)
+    if left_out := int(counts[lopsided].to_numpy().sum()):
+        notes.append(f"Portraits of a gender that an age group lacks, left out: {left_out:,}.")
     if not result.run and (names := result.controls.unchecked):
         notes.append(f"This table has not passed these controls, as a run must: {listed(names)}.")
     return notes
