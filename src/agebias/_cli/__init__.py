@@ -1,6 +1,7 @@
 """The command line. Each command imports its work when it runs, so that help is instant."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -52,6 +53,7 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command; a user's mistake becomes a message and exit code 2."""
+    gc.set_threshold(100_000)  # by default, collecting takes seconds while torch is imported
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows can't encode "−"
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
