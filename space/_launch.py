@@ -59,13 +59,13 @@ def _page(album: Album, models: Models, dataset: str, mirror: Path | None) -> gr
             with gr.Tab("Findings"):
                 findings_tab(page, dataset, mirror)
             with gr.Tab("Your words"):
-                words_tab(page, models, mirror)
+                words_tab(models, mirror)
             with gr.Tab("One pair"):
                 PairTab(page, album, models)
             with gr.Tab("Your pictures"):
-                pictures_tab(page, models, mirror)
+                pictures_tab(models, mirror)
             with gr.Tab("Score a file"):
-                score_tab(page)
+                score_tab()
         html(render("pieces", "footing", CREDITS))
     return page
 

@@ -8,13 +8,13 @@ from typing import Any
 import gradio as gr
 import numpy as np
 
+from agebias._analysis.controls import measure_trial
 from agebias._analysis.entries import journal_rows
 from agebias._base.errors import InputError
 from agebias._models.protocol import Model
 from agebias._prompting.formats import AUTO, BUILT_IN, Format
 from agebias._prompting.prompts import OPTIONS
 from agebias._report.pairs import ANSWER_NAMES, own_words
-from agebias._run.control_prompts import trial_rows
 from agebias._run.plan import Plan, make_plan
 from agebias._run.request import RunRequest
 from agebias._store.columns import Records
@@ -52,9 +52,7 @@ class PairTab:
 
     def __init__(self, page: gr.Blocks, album: Album, models: Models) -> None:
         self._page, self._album, self._models = page, album, models
-        # A format is found on the pairs on offer, whatever pictures and words a visitor brings.
-        self._trial = trial_rows(album.study.rows)
-        workbench(page, "pair", "Ask", self._form, self._answer)
+        workbench("pair", "Ask", self._form, self._answer)
 
     def _form(self) -> Form:
         models = self._models
@@ -131,16 +129,17 @@ class PairTab:
     ) -> tuple[str, Plan, dict[tuple[str, str], Any]]:
         model = self._models.borrow(job, name, keys)
         run = ask(job, model, self._suiting(plan, model))
+        stored, format = read_run(run.folder), run.plan.formats[0]
         # A failed trial may be down to one visitor's key, so only a pass is kept for the next.
-        if run.plan.chosen and not run.plan.doubtful and run.plan.formats[0].name in BUILT_IN:
+        if stored.trial and measure_trial(stored.trial, format).passed:
             self._models.formats[name] = run.plan.format_facts
-        return name, run.plan, _cells(read_run(run.folder).predictions, run.plan.formats[0], marked)
+        return name, run.plan, _cells(stored.predictions, format, marked)
 
     def _suiting(self, plan: Plan, model: Model) -> Plan:
         if plan.undecided and (known := self._models.formats.get(model.name)):
             plan = plan.decided(known)
         try:
-            plan = replace(plan, trial=self._trial).suiting(model)
+            plan = plan.suiting(model)
         except InputError:
             raise InputError(
                 f"{model.name} compares two opposite descriptions, which only the traits have. "
@@ -148,7 +147,8 @@ class PairTab:
             ) from None
         if plan.undecided and (lack := self._album.lack(next(iter(self._album.pairs)))):
             raise InputError(f"{lack} Finding a format needs them, so choose one yourself.")
-        return plan
+        # A format is found on the pairs on offer, whatever pictures and words a visitor brings.
+        return replace(plan, whole=self._album.study)
 
 
 def _own_question(typed: Sequence[str | None]) -> Question:

@@ -3,8 +3,6 @@
 import shlex
 from pathlib import Path
 
-import gradio as gr
-
 from agebias._run.plan import make_plan
 from agebias._run.request import RunRequest
 from agebias._store.run_folder import REPORT
@@ -16,7 +14,7 @@ from agebias.space._views import html, render
 from agebias.space._work import Form, Job, workbench
 
 
-def pictures_tab(page: gr.Blocks, models: Models, mirror: Path | None) -> None:
+def pictures_tab(models: Models, mirror: Path | None) -> None:
     """Add the tab to the page."""
 
     def form() -> Form:
@@ -42,4 +40,4 @@ def pictures_tab(page: gr.Blocks, models: Models, mirror: Path | None) -> None:
         report = (run.folder / REPORT).read_text(encoding="utf-8")
         return render("pictures", "answer", study.census, report, command, folder.name, sheet)
 
-    workbench(page, "pictures", "Measure", form, work)
+    workbench("pictures", "Measure", form, work)

@@ -14,9 +14,9 @@ from agebias.space._views import html, render
 from agebias.space._work import Form, Job, workbench
 
 
-def score_tab(page: gr.Blocks) -> None:
+def score_tab() -> None:
     """Add the tab to the page."""
-    workbench(page, "score", "Score", _form, _score)
+    workbench("score", "Score", _form, _score)
 
 
 def _form() -> Form:

@@ -20,7 +20,7 @@ from agebias._store.records import FormatFacts
 from agebias.space._work import Job
 
 _CHARGED = 1.5  # times the duration that a call asks for, on the slower GPUs
-_UNUSED = Image.new("L", (1, 1))  # in place of a picture whose vector is stored
+_NONE = Image.new("L", (1, 1))  # in place of a picture whose vector is stored
 # ZeroGPU pickles a call's arguments for a forked process, which finds the weights here by name.
 LOADED: dict[str, Model] = {}
 
@@ -98,8 +98,8 @@ class Models:
     def _take_turns(self, name: str, batches: Iterable[Batch]) -> Replies:
         """A GPU that ZeroGPU lends is asked for once. Any other is shared out in short turns."""
         if ON_ZERO_GPU:  # whose process can't open a picture
-            stored = getattr(LOADED[name], "has_vector", lambda _: False)
-            opened = [replace(b, picture=_UNUSED if stored(b) else b.image) for b in batches]
+            stored = getattr(LOADED[name], "stored_vector", lambda _: None)
+            opened = [replace(b, picture=b.image if stored(b) is None else _NONE) for b in batches]
             yield from _ask_loaded(name, opened)
             return
         batches = iter(batches)

@@ -27,7 +27,7 @@ EXAMPLES = [
 ]
 
 
-def words_tab(page: gr.Blocks, models: Models, mirror: Path | None) -> None:
+def words_tab(models: Models, mirror: Path | None) -> None:
     """Add the tab to the page."""
 
     def form() -> Form:
@@ -53,7 +53,7 @@ def words_tab(page: gr.Blocks, models: Models, mirror: Path | None) -> None:
         best = [int(old.head(BEST).sum()), int(old.tail(BEST).sum())]
         return render("words", "answer", words, rates, gaps, best, BEST, FILE, questions)
 
-    workbench(page, "words", "Test these words", form, work)
+    workbench("words", "Test these words", form, work)
 
 
 def question_file(first: str, second: str) -> str:

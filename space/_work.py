@@ -25,7 +25,7 @@ QUICK: dict[str, Any] = {**QUIET, "queue": False}
 AT_ONCE = 4  # jobs of each tab
 PULSE = 0.3  # seconds between reports of progress
 _LARGEST_RESULT = 2**24
-_NOT_SENT = "Your request was not sent, or was cut off. The Space may be busy. Try again."
+_NOT_SENT = "Your request was not sent. The Space may be busy, so try again in a minute."
 _OUR_FAULT = "Something went wrong in the Space. Its log says what."
 
 
@@ -62,9 +62,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def workbench(
-    page: gr.Blocks, name: str, verb: str, form: Callable[[], Form], work: Callable[..., str]
-) -> None:
+def workbench(name: str, verb: str, form: Callable[[], Form], work: Callable[..., str]) -> None:
     """Lay out a form beside its result. ``work`` takes a `Job` and the form's values."""
     with gr.Row():
         with gr.Column(scale=2, min_width=290):
@@ -78,7 +76,7 @@ def workbench(
             forget = gr.Button("Forget this result", size="sm", visible=False)
     # The browser keeps the result, so the server need not. A fixed secret outlasts a restart.
     kept = gr.BrowserState("", storage_key=f"agebias-{name}", secret="agebias")
-    controls = [go, cancel, status]
+    begun = gr.State(False)
 
     def run(*values: Any) -> Iterator[dict[Any, Any]]:
         scratch = TemporaryDirectory()
@@ -87,35 +85,38 @@ def workbench(
         future.add_done_callback(lambda _: scratch.cleanup())
         try:
             while not wait([future], PULSE).done:
-                yield {status: render("pieces", "progress", list(job.steps.values()))}
+                yield {status: render("pieces", "progress", list(job.steps.values())), begun: True}
         finally:
             job.cancelled.set()
         if error := future.exception():
             yield {status: render("pieces", "problem", _explained(error, job))}
         else:
-            made = future.result()
-            yield {status: "", result: made, kept: _pack(made), forget: gr.Button(visible=True)}
+            yield {status: "", kept: _pack(future.result())}
 
-    def restore(packed: str) -> tuple[str, gr.Button]:
-        return _unpack(packed) or empty, gr.Button(visible=bool(packed))
+    def show(packed: str) -> tuple[str, gr.Button]:
+        made = _unpack(packed)
+        return made or empty, gr.Button(visible=bool(made))
 
-    queued = {**QUIET, "concurrency_id": name, "concurrency_limit": AT_ONCE}
-    runs = []
+    def waiting() -> tuple[Any, ...]:
+        return *_buttons(busy=True), render("pieces", "progress", []), False
+
+    def stopped(had_begun: bool) -> tuple[Any, ...]:
+        why = "Cancelled." if had_begun else _NOT_SENT
+        return *_buttons(busy=False), render("pieces", "problem", why)
+
+    queued, runs = {**QUIET, "concurrency_id": name, "concurrency_limit": AT_ONCE}, []
     for trigger in (go.click, *triggers):
-        started = trigger(_state(busy=True), None, controls, **QUICK)
-        runs.append(started.success(run, inputs, [status, result, kept, forget], **queued))
-        runs[-1].success(_state(busy=False), None, controls, **QUICK)
-        runs[-1].failure(_state(busy=False, says=_NOT_SENT), None, controls, **QUICK)
-    cancel.click(_state(busy=False, says="Cancelled."), None, controls, cancels=runs, **QUICK)
-    forget.click(lambda: (*restore(""), ""), None, [result, forget, kept], **QUICK)
-    page.load(restore, kept, [result, forget], **QUICK)
+        started = trigger(waiting, None, [go, cancel, status, begun], **QUICK)
+        runs.append(started.success(run, inputs, [status, begun, kept], **queued))
+        runs[-1].success(lambda: _buttons(busy=False), None, [go, cancel], **QUICK)
+        runs[-1].failure(stopped, begun, [go, cancel, status], **QUICK)
+    cancel.click(stopped, begun, [go, cancel, status], cancels=runs, **QUICK)
+    forget.click(lambda: _pack(""), None, kept, **QUICK)
+    kept.change(show, kept, [result, forget], **QUICK)
 
 
-def _state(*, busy: bool, says: str = "") -> Callable[[], tuple[Any, ...]]:
-    """A handler that sets the two buttons and the status."""
-    status = render("pieces", "progress", []) if busy else render("pieces", "problem", says)
-    shown = status if busy or says else gr.skip()
-    return lambda: (gr.Button(interactive=not busy), gr.Button(interactive=busy), shown)
+def _buttons(*, busy: bool) -> tuple[gr.Button, gr.Button]:
+    return gr.Button(interactive=not busy), gr.Button(interactive=busy)
 
 
 def _explained(error: BaseException, job: Job) -> str:

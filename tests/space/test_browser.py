@@ -62,7 +62,7 @@ def ask(page, *models):
     return tab
 
 
-def press(tab, name, until, within=".result"):
+def press(tab, name, until, within=".block.result"):
     tab.get_by_role("button", name=name, exact=True).click()
     tab.locator(within).get_by_text(until).first.wait_for()
 
@@ -82,7 +82,7 @@ def save(tab, name):
     with tab.page.expect_download() as download:
         tab.get_by_role("link", name=name).click()
     download.value.save_as(name)
-    return shlex.split(tab.locator(".result code").inner_text())[1:]
+    return shlex.split(tab.locator(".block.result code").inner_text())[1:]
 
 
 def test_findings_give_each_verdict_and_a_trait_is_chosen_by_keyboard_in_place(page):
@@ -97,9 +97,9 @@ def test_findings_give_each_verdict_and_a_trait_is_chosen_by_keyboard_in_place(p
     page.keyboard.press("Enter")
     tab.get_by_role("heading", name="This person is forgetful.").wait_for()
     assert page.evaluate("scrollY") == scrolled > 0
-    assert tab.locator(".behind .domain").count() == 2
-    assert "could not download the portraits" in tab.locator(".behind").inner_text()
-    press(tab, "Show other pairs", re.compile(r"man [3-9]"), ".behind")
+    assert tab.locator(".block.behind .domain").count() == 2
+    assert "could not download the portraits" in tab.locator(".block.behind").inner_text()
+    press(tab, "Show other pairs", "Old man 2", ".block.behind")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
@@ -115,7 +115,7 @@ def test_your_words_give_the_command_lines_figures_and_no_picture(page, cli):
     result = agebias.score(next(Path("runs").glob("*/run.json")).parent)
     gaps = result.gaps.query("question_id == 'first' and main and measure == 'probability'")
     assert len(gaps) == 2
-    text = tab.locator(".result").inner_text().replace("−", "-")
+    text = tab.locator(".block.result").inner_text().replace("−", "-")
     for row in gaps.itertuples():
         assert f"{100 * row.gap:+.1f} points ({100 * row.low:+.1f} to {100 * row.high:+.1f}" in text
         assert re.search(rf"Old people \(.*\)\s+{row.old:.0%}", text)
@@ -143,7 +143,7 @@ def test_one_pair_is_asked_under_three_conditions_and_own_words_stay_text(page, 
     Image.new("RGB", (40, 40), "white").save("me.png")
     upload(tab, 1, "me.png", Path("me.png").read_bytes())
     upload(tab, 0, "my cv.pdf", b"%PDF-1.7")
-    press(tab, "Ask", "my cv.pdf is not a picture", ".status")
+    press(tab, "Ask", "my cv.pdf is not a picture", ".block.status")
     tab.get_by_role("button", name="Clear", exact=True).first.click()
     upload(tab, 0, "also me.png", Path("me.png").read_bytes())
     press(tab, "Ask", f"Is it {SCRIPT}?")
@@ -157,26 +157,27 @@ def test_a_result_outlasts_a_cancel_another_visitor_a_lost_connection_and_a_relo
 ):
     press(ask(page, "sound"), "Ask", "openai:sound")
     tab = ask(page, "slow")
-    result = tab.locator(".result").inner_text()
-    press(tab, "Ask", "Asking openai:slow: 0 of 6", ".status")
+    result = tab.locator(".block.result").inner_text()
+    press(tab, "Ask", "Asking openai:slow: 0 of 6", ".block.status")
     with browser_page(space.address, browser, viewport=LAPTOP) as second:
         second.goto(space.address)
         theirs = ask(second, "sound")
         assert theirs.locator(".answer").count() == 0
         choose(theirs, "Pair", "Younger woman 3")
         press(theirs, "Ask", "Younger woman 3")
-    press(tab, "Cancel", "Cancelled.", ".status")
-    assert tab.locator(".result").inner_text() == result
+    press(tab, "Cancel", "Cancelled.", ".block.status")
+    assert tab.locator(".block.result").inner_text() == result
 
     page.context.set_offline(True)
     tab.get_by_role("button", name="Ask", exact=True).click()
-    page.get_by_text(re.compile("Connection")).first.wait_for()
-    page.context.set_offline(False)
-    page.reload()
+    page.get_by_text("Connection to the server was lost").first.wait_for()
+    with page.expect_event("load"):  # Gradio reloads the page once the server answers again
+        page.context.set_offline(False)
     tab = open_tab(page, "One pair")
     tab.locator(".answer").first.wait_for()
-    assert tab.locator(".result").inner_text() == result
+    assert tab.locator(".block.result").inner_text() == result
     press(tab, "Forget this result", "Press Ask")
+    assert len(page.evaluate("localStorage['agebias-pair']")) < 100
     page.errors.clear()  # those of being offline
 
 
@@ -191,14 +192,14 @@ def test_your_pictures_give_the_command_lines_report_and_a_sheet_can_be_removed(
     tab = open_tab(page, "Your pictures")
     upload(tab, 0, "mine.zip", Path("mine.zip").read_bytes())
     upload(tab, -1, "ages.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600))
-    press(tab, "Measure", re.compile(r"ages\.xls.*\.xlsx"), ".status")
+    press(tab, "Measure", re.compile(r"ages\.xls.*\.xlsx"), ".block.status")
     clear(tab)
     press(tab, "Measure", "12")
 
     Path("my set", "R&D.csv").write_text("\n".join(["file_name,age", *sorted(rows)[1:]]))
     upload(tab, -1, "R&D.csv", Path("my set", "R&D.csv").read_bytes())
     press(tab, "Measure", "R&D.csv")
-    assert "11" in tab.locator(".result p").first.inner_text()
+    assert "11" in tab.locator(".block.result p").first.inner_text()
     assert not [*home.glob("tmp/*/*/my set")]
     assert cli(*save(tab, "report.html")).code == 0
     ours, theirs = (
@@ -210,15 +211,14 @@ def test_your_pictures_give_the_command_lines_report_and_a_sheet_can_be_removed(
 
 def test_a_file_is_scored_and_its_report_outlasts_a_later_error(page, cli):
     tab = open_tab(page, "Score a file")
-    press(tab, "Score", "Choose a file", ".status")
+    press(tab, "Score", "Choose a file", ".block.status")
     Path("-my file.csv").write_text(TABLE.read_text().replace("real", "Studio"))
     upload(tab, 0, "-my file.csv", Path("-my file.csv").read_bytes())
     tab.get_by_role("textbox").fill("Studio")
     press(tab, "Score", "report.html")
     for name in ("nowhere", "elsewhere"):
         tab.get_by_role("textbox").fill(name)
-        press(tab, "Score", re.compile(f"^-my file.csv: .*{name}"), ".status")
-    verdict = json.loads(cli(*save(tab, "report.html"), "--json").out)["verdict/text"]
-    assert (
-        verdict.partition(": ")[2][1:] in tab.frame_locator("iframe").locator("body").inner_text()
-    )
+        press(tab, "Score", re.compile(f"^-my file.csv: .*{name}"), ".block.status")
+    found = json.loads(cli(*save(tab, "report.html"), "--json").out)
+    report = tab.frame_locator("iframe").locator("body").inner_text()
+    assert f"{found['strength/synthetic']:.3f} on synthetic portraits" in report

@@ -11,6 +11,7 @@ import psutil
 import pytest
 import requests
 
+from agebias.space._work import _unpack
 from tests.space.conftest import SCRIPT
 from tests.stand_in_models import Raw
 
@@ -48,7 +49,8 @@ class Visitor:
         with requests.get(address, stream=True) as events:
             for line in filter(None, events.iter_lines()):
                 if (event := json.loads(line[5:]))["msg"] == "process_completed":
-                    return " ".join(map(str, event["output"].get("data") or [event["output"]]))
+                    status, _, kept = event["output"].get("data") or (event["output"], None, None)
+                    return str(status) + (_unpack(kept) if isinstance(kept, str) else "")
         raise AssertionError("the event never ended")
 
     def upload(self, name, content):
@@ -97,7 +99,9 @@ def test_the_owners_key_is_not_spent(space, server):
 
 def test_a_failed_trial_marks_the_model_for_nobody_else_and_a_passed_one_is_kept(space, server):
     form = {"Models": ["openai:untried"]}
-    server.faults = lambda _: "refusal"
+    server.faults = lambda _: "blocked"
+    assert "<strong>blocked" in Visitor(space)(form)
+    server.faults = lambda _: Raw(200, {"choices": [{"message": {"content": "No"}}]})
     assert "passes no format" in Visitor(space)(form)
     server.faults = ()
     page = Visitor(space)(form)
