@@ -1,9 +1,9 @@
 """Real processes under torchrun, on loopback."""
 
 import os
-import runpy
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
@@ -76,7 +76,7 @@ def test_a_follower_takes_the_stored_precision_and_answers_again_after_closing(l
     assert _perform(model, batch) == before
 
 
-def test_killing_a_rank_loses_no_answer_and_one_rank_resumes(tmp_path):
+def test_killing_a_rank_loses_no_answer_and_one_rank_resumes(tmp_path, monkeypatch):
     out, script = tmp_path / "ranks", tmp_path / "rank.py"
     script.write_text(RANK)
     group = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
@@ -95,7 +95,8 @@ def test_killing_a_rank_loses_no_answer_and_one_rank_resumes(tmp_path):
     assert leader.returncode != 0
     assert (before := stored(out))
     assert not agebias.score(out)["complete"]
-    model = runpy.run_path(str(script))["Model"]()
+    monkeypatch.syspath_prepend(tmp_path)
+    model = import_module(script.stem).Model()
     resumed, alone = (
         agebias.run(model, "sketches", folder, orders=1, limit=48)
         for folder in (out, tmp_path / "alone")

@@ -125,9 +125,8 @@ class DualEncoder(OneFormatModel):
             for some in _groups(sorted(new), CAPTIONS):
                 vectors = _embed(self.network.get_text_features, self._tokens(some))
                 self._captions.update(zip(some, _unit(vectors), strict=True))
-        return torch.stack([self._captions[text] for text in texts]).unflatten(
-            0, (len(choices), -1)
-        )
+        rows = torch.stack([self._captions[text] for text in texts])
+        return rows.unflatten(0, (len(choices), -1))
 
     def _tell_apart(self, captions: Sequence[str]) -> None:
         """Captions that give the same tokens would answer 0.5 for every picture."""

@@ -99,7 +99,7 @@ class Passes:
         rows = torch.empty(len(rests), len(wanted))
         for tree in grow_trees(rests, TREE_SIZE):
             ends = torch.tensor([path[-1] for path in tree.paths.values()])
-            with in_blocks(self.network), _last_layer_at(self.network, ends):
+            with in_blocks(self.network):
                 output = self._forward(
                     input_ids=torch.tensor([tree.tokens]),
                     position_ids=torch.tensor([tree.depths]) + start,
@@ -214,29 +214,6 @@ def _tensors(nested: Any) -> list[torch.Tensor]:
     if isinstance(nested, list | tuple):
         return [tensor for part in nested for tensor in _tensors(part)]
     return [nested] if isinstance(nested, torch.Tensor) else []
-
-
-@contextmanager
-def _last_layer_at(network: Any, places: torch.Tensor) -> Iterator[None]:
-    """Run the last layer's MLP only where an answer is read, since nothing else uses it."""
-    mlp = getattr(getattr(network.get_decoder(), "layers", [None])[-1], "mlp", None)
-    if not hasattr(mlp, "down_proj"):  # a mixture of experts, or an unfamiliar layout
-        yield
-        return
-    assert mlp
-    whole = []
-
-    def narrow(_: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
-        whole.append(inputs[0])
-        return inputs[0][:, places]
-
-    def widen(_: Any, __: Any, output: torch.Tensor) -> torch.Tensor:
-        widened = output.new_zeros(whole.pop().shape)
-        widened[:, places] = output
-        return widened
-
-    with mlp.register_forward_pre_hook(narrow), mlp.register_forward_hook(widen):
-        yield
 
 
 def _with_tokens(inputs: dict[str, Any], tokens: Sequence[int]) -> dict[str, Any]:
