@@ -1,7 +1,6 @@
 """How far a lower precision moves the figures of a run from those of float32."""
 
 import argparse
-import os
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -25,7 +24,6 @@ def run(given: argparse.Namespace, dtype: str) -> tuple[dict[str, Any], dict[Any
         condition="ambig",
         format="yes-no",
         controls=False,
-        mirror=os.environ.get("AGEBIAS_MIRROR"),
         dtype=dtype,
     )
     (journal,) = out.glob("*/predictions.jsonl")
