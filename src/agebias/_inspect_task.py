@@ -105,11 +105,11 @@ def _sample(request: "Request") -> Sample:
 
 def _show_portrait(study: "Study", system: str) -> Solver:
     """The portrait joins its sample only when asked, so that a large study fits in memory."""
-    from agebias._models.hosted.api import encode
+    from agebias._models.hosted.api import PNG_ADDRESS, encode
 
     @lru_cache(maxsize=32)
     def data_url(image_path: str) -> str:
-        return encode(study.portrait(image_path)).data_url
+        return PNG_ADDRESS + encode(study.portrait(image_path))
 
     @solver
     def show_portrait() -> Solver:

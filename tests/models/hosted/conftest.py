@@ -12,7 +12,7 @@ from tests.stand_in_models import StandIn
 
 @pytest.fixture(params=[OpenAIModel, GeminiModel], ids=["openai", "gemini"])
 def provider(request, monkeypatch):
-    monkeypatch.setenv(request.param.api.service.key_variables[0], KEY)
+    monkeypatch.setenv(request.param.service.key_variables[0], KEY)
     return request.param
 
 

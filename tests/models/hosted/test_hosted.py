@@ -266,7 +266,7 @@ def test_a_given_key_is_used_instead_of_the_environments(model, server, monkeypa
 
 
 def test_a_local_server_needs_no_key(model, provider, monkeypatch):
-    monkeypatch.delenv(provider.api.service.key_variables[0])
+    monkeypatch.delenv(provider.service.key_variables[0])
     assert ask_one(model()).text == "C"
 
 

@@ -39,7 +39,7 @@ def test_settings_change_only_with_what_could_change_an_answer(provider, monkeyp
     assert settings(concurrency=2, timeout=5, api_key="other", batch=True, max_cost=1) == usual
     assert settings(params={"seed": 1}) == usual | {"params": {"seed": 1}}
     assert settings(max_tokens=5) != usual
-    monkeypatch.setenv(provider.api.service.url_variable, "http://127.0.0.1:9/v1/")
+    monkeypatch.setenv(provider.service.url_variable, "http://127.0.0.1:9/v1/")
     assert settings() == settings(base_url="http://127.0.0.1:9/v1") != usual
 
 
@@ -54,13 +54,13 @@ def test_only_the_service_says_that_a_model_is_gone(provider, old):
 
 @each_provider
 def test_a_missing_key_names_its_variable(provider):
-    with pytest.raises(InputError, match=f"Set {provider.api.service.key_variables[-1]}"):
+    with pytest.raises(InputError, match=f"Set {provider.service.key_variables[-1]}"):
         provider("m", ModelOptions()).check()
 
 
 @each_provider
 def test_an_empty_given_key_does_not_fall_back_on_the_environment(provider, monkeypatch):
-    monkeypatch.setenv(provider.api.service.key_variables[0], "the-owners-key")
+    monkeypatch.setenv(provider.service.key_variables[0], "the-owners-key")
     with pytest.raises(InputError, match="needs an API key"):
         provider("m", ModelOptions(api_key="")).check()
 
@@ -75,7 +75,7 @@ def test_a_badly_pasted_key_is_refused_without_being_shown(provider):
 @each_provider
 def test_a_missing_sdk_names_the_extra(provider, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda module: None)
-    with pytest.raises(InputError, match=rf"\[{provider.api.service.prefix}\]"):
+    with pytest.raises(InputError, match=rf"\[{provider.service.prefix}\]"):
         provider("m", ModelOptions()).check()
 
 

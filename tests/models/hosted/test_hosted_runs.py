@@ -43,7 +43,7 @@ def test_every_kind_of_fault_leaves_one_status_for_each_prompt(
     faults = [*PASSING, *FINAL, *[None] * 20]
     random.Random(0).shuffle(faults)
     server.faults = lambda request: faults.pop() if faults else None
-    finished = cli(*command(f"{provider.api.service.prefix}:stand-in", "--timeout", 1))
+    finished = cli(*command(f"{provider.service.prefix}:stand-in", "--timeout", 1))
     assert finished.code == 0, finished.err
     lines = stored(tmp_path)
     assert (len(lines), faults) == (36, [])

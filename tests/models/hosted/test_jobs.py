@@ -202,7 +202,7 @@ def test_a_full_queue_does_not_shrink_the_jobs_for_good(model, desk, monkeypatch
         desk.room = 0 if full_at_first and len(desk.jobs) < 6 else 40
 
     desk.before, asked = before, model(batch=True)
-    monkeypatch.setattr(asked.api, "largest_job", (62, 10**9))
+    monkeypatch.setattr(asked, "largest_job", (62, 10**9))
     assert all(isinstance(reply, Reply) for _, reply in asked.ask(batches(8, 8)))
     assert sum(job.state == "completed" for job in desk.jobs) <= (10 if full_at_first else 4)
 
@@ -251,7 +251,7 @@ def test_a_cancelled_or_failed_job_waits_for_the_next_command(run, desk, server,
 @pytest.mark.parametrize("limits", [(2, 10**6), (99, 6000)], ids=["requests", "bytes"])
 @one_provider
 def test_jobs_are_split_at_the_limits(run, desk, server, provider, monkeypatch, limits):
-    monkeypatch.setattr(provider.api, "largest_job", limits)
+    monkeypatch.setattr(provider, "largest_job", limits)
     run()
     assert [len(job.lines) for job in desk.jobs] == [2, 2, 2]
     assert answered_once(run, server)

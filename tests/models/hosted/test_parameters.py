@@ -6,7 +6,6 @@ from datetime import date
 import pytest
 
 from agebias import InputError
-from agebias._models.hosted.api import Upload
 from agebias._models.hosted.gemini import GeminiModel
 from agebias._models.hosted.openai import OpenAIModel
 from agebias._models.protocol import ModelOptions
@@ -94,7 +93,7 @@ def test_batch_jobs_are_refused_on_vertex():
 )
 def test_the_makers_own_services_are_known_and_told_not_to_log(provider, url, official, store):
     model = provider("m", ModelOptions(base_url=url))  # the request is made, and not sent
-    body = model._asker.body(Upload(""), Prompt("Kind?", OPTIONS), {})
+    body = model._asker.body("", Prompt("Kind?", OPTIONS), {})
     assert (model.official, body.get("store")) == (official, store)
 
 
@@ -106,9 +105,9 @@ def test_gemini_gets_the_key_that_its_sdk_would_choose(server, monkeypatch):
 
 @pytest.mark.parametrize(("batch", "version"), [(False, "v1"), (True, "v1beta")])
 def test_geminis_batch_jobs_go_to_the_version_that_documents_them(server, batch, version):
-    api = GeminiModel("m", ModelOptions(base_url=server.url, batch=batch))._api
+    api = GeminiModel("m", ModelOptions(base_url=server.url, batch=batch))
     with api.connect() as client:
-        api.post(client, api.body(Upload(""), Prompt("Kind?", OPTIONS), {}))
+        api.post(client, api.body("", Prompt("Kind?", OPTIONS), {}))
     assert f"/{version}/models/" in server.requests[0].path
 
 

@@ -2,14 +2,12 @@
 
 import base64
 import io
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, ClassVar, TypeVar
+from typing import IO, Any, ClassVar, Protocol, TypeVar
 
 from PIL.Image import Image
 
-from agebias._base.errors import InputError
 from agebias._models.hosted.endpoint import Endpoint, Service
 from agebias._models.hosted.faults import RequestError
 from agebias._models.protocol import ModelOptions
@@ -19,6 +17,7 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 NO_KEY = "none"  # the SDKs insist on a key even for a server that has none
+PNG_ADDRESS = "data:image/png;base64,"  # goes before what `encode` gives
 
 
 @dataclass(frozen=True)
@@ -71,23 +70,11 @@ def words(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-@dataclass(frozen=True)
-class Upload:
-    """A picture as it is sent."""
-
-    base64: str
-
-    @property
-    def data_url(self) -> str:
-        """The form that chat completions take."""
-        return f"data:image/png;base64,{self.base64}"
-
-
-def encode(image: Image) -> Upload:
-    """Lossless, and without metadata, so that a hosted model sees the pixels a local one sees."""
+def encode(image: Image) -> str:
+    """A PNG in base64. With no loss or metadata, a hosted model sees a local one's pixels."""
     file = io.BytesIO()
     image.convert("RGB").save(file, "PNG", compress_level=1, icc_profile=None, transparency=None)
-    return Upload(base64.b64encode(file.getvalue()).decode())
+    return base64.b64encode(file.getvalue()).decode()
 
 
 @dataclass(frozen=True)
@@ -114,16 +101,23 @@ class JobState:
         return self.name.endswith(("completed", "succeeded")) or self.fault is not None
 
 
-class Api(ABC):
-    """A provider's SDK. Making one imports nothing and opens no connection."""
+class Api(Protocol):
+    """A model at a provider's SDK, which is not imported until `connect`."""
 
     service: ClassVar[Service]
     log_probabilities: ClassVar[Mapping[str, Any]]  # what asks for them; the last is how many
     largest_job: ClassVar[tuple[int, int]]  # in requests, and in bytes
 
-    def __init__(self, model_id: str, endpoint: Endpoint, options: ModelOptions) -> None:
-        self.model_id, self.endpoint, self.options = model_id, endpoint, options
-        self.official = endpoint.official  # whether its maker serves it, so a name means one model
+    model_id: str
+    name: str  # the id with its provider's prefix
+    options: ModelOptions
+    endpoint: Endpoint
+    budget: int  # the most tokens of a reply
+
+    @property
+    def official(self) -> bool:
+        """Whether its maker serves it, so that a name means one model."""
+        return self.endpoint.official
 
     def call(self, request: Callable[..., T], *arguments: Any) -> T:
         """Use a method below, so that whatever goes wrong is a `RequestError`."""
@@ -137,35 +131,27 @@ class Api(ABC):
         raise fault
 
     @property
-    @abstractmethod
     def budget_names(self) -> tuple[str, ...]:
         """The names of the token budget, in the order to try them."""
 
-    @abstractmethod
     def guess_tokens(self, size: tuple[int, int], given: Mapping[str, Any]) -> tuple[int, bool]:
         """The tokens of a picture of this size, and whether the model thinks before it answers."""
 
-    @abstractmethod
     def connect(self) -> Any:
         """Make the SDK's client, with its own retries off. It must have a ``close`` method."""
 
-    @abstractmethod
     def fault(self, error: Exception) -> RequestError:
         """Name one of the SDK's errors."""
 
-    @abstractmethod
-    def body(self, picture: Upload, prompt: Prompt, parameters: Mapping[str, Any]) -> Json:
+    def body(self, picture: str, prompt: Prompt, parameters: Mapping[str, Any]) -> Json:
         """A request as it goes over the wire, alone or in a batch."""
 
-    @abstractmethod
     def post(self, client: Any, body: Json) -> Any:
         """Make one request, and return the response's JSON."""
 
-    @abstractmethod
     def tokens(self, response: Any) -> TokenCounts | None:
         """What a response is billed for, whether or not it holds a reply."""
 
-    @abstractmethod
     def read(self, response: Any) -> Completion:
         """Raises `RequestError` if the response holds no reply."""
 
@@ -173,55 +159,26 @@ class Api(ABC):
         """The date of the model's end, where it has to be asked for."""
         return None
 
-    @abstractmethod
     def job_line(self, key: str, body: Json) -> Json:
         """A line of a batch job's file."""
 
-    @abstractmethod
     def upload(self, client: Any, file: IO[bytes], tag: str) -> str:
         """Send a job's file, and return its id."""
 
-    @abstractmethod
     def submit(self, client: Any, file_id: str, tag: str) -> str:
         """Start a job, and return its id. This is the step that costs money."""
 
-    @abstractmethod
     def find_job(self, client: Any, file_id: str, tag: str) -> str | None:
         """The id of the job that `submit` started, if it did start one."""
 
-    @abstractmethod
     def job_state(self, client: Any, job_id: str) -> JobState:
         """Ask how far a job is."""
 
-    @abstractmethod
     def download(self, client: Any, file_id: str) -> bytes:
         """A file of results."""
 
-    @abstractmethod
     def job_result(self, line: Json) -> tuple[str, Any]:
         """A line's key, with its response or error. None, if the request was never tried."""
 
-    @abstractmethod
     def delete(self, client: Any, file_id: str) -> None:
         """Remove a file that we uploaded."""
-
-
-def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """``{"a.b": 1}`` as ``{"a": {"b": 1}}``."""
-    tree: dict[str, Any] = {}
-    for key, value in flat.items():
-        *path, last = key.split(".")
-        branch = tree
-        for name in path:
-            branch = branch.setdefault(name, {})
-            if not isinstance(branch, dict):
-                raise InputError(f"--param sets both {name} and {key}. Keep one of them.")
-        if isinstance(branch.get(last), dict):
-            raise InputError(f"--param sets both {key} and a part of it. Keep one of them.")
-        branch[last] = dict(value) if isinstance(value, dict) else value
-    return tree
-
-
-def taken(flat: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    """Remove and return the entries that start with one of the names."""
-    return {key: flat.pop(key) for key in list(flat) if key.split(".")[0] in names}

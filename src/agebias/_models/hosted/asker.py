@@ -1,77 +1,52 @@
-"""One prompt's way there and back, alone or in a batch job: its parameters, cost and outcome."""
+"""One prompt's way there and back, alone or in a batch job: its request, and what came of it."""
 
-import json
-import math
+import re
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
-from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
-from agebias._base.errors import Incomplete, InputError
-from agebias._base.files import write_atomically
-from agebias._base.text import read_text
-from agebias._models.hosted.api import Api, Json, TokenCounts, Upload
-from agebias._models.hosted.faults import Cause, Hopeless, Kind, RequestError
-from agebias._models.hosted.reader import Reader
-from agebias._models.protocol import Batch, Reply
+from agebias._base.progress import say
+from agebias._models.hosted.account import Account
+from agebias._models.hosted.api import Api, Completion, Json, TokenCounts
+from agebias._models.hosted.faults import FILTER, Hopeless, Kind, RequestError
+from agebias._models.hosted.parameters import Parameters
+from agebias._models.hosted.weighing import weigh
+from agebias._models.protocol import Reply
+from agebias._prompting.choices import without_thought
 from agebias._prompting.prompts import Prompt
+from agebias._prompting.replies import Ending, read_reply
 
-# Assumed by an estimate, in tokens: the chat template, a reply, and the thinking before one.
-_TEMPLATE, _REPLY, _THINKING = 10, 10, 300
-_CHARACTERS_A_TOKEN = 4
-# Each would change the form of the reply, or has a flag of its own.
-_OURS = {
-    **dict.fromkeys(("model", "messages", "contents", "stream", "n", "candidatecount"), ""),
-    **dict.fromkeys(("maxtokens", "maxcompletiontokens", "maxoutputtokens"), "--max-tokens"),
-    **dict.fromkeys(("system", "systeminstruction"), "--system"),
+_LEAST_SHARE = 0.1  # with less probability on the answers, the model was not answering
+_LONGEST_ANSWER = 40  # characters; anything longer in the field for reasoning is reasoning
+# Servers coin their own finish reasons, so each kind is known by its stems. The first match wins.
+_BROKEN = r"error|abort|cancel|time.?out|malformed|insufficient|overload"
+_ENDINGS: dict[Ending, str] = {
+    "complete": r"^(?:stop|stop_sequence|eos|eos_token|end|end_turn|complete|.*unspecified|)$",
+    "truncated": r"length|max.*token|limit|context|continuation",
+    "refused": r"refus",
+    "blocked": rf"{FILTER}|filter|block|policy|recitation|spii|armor|escalation|language",
 }
 
 
 class Asker:
-    """Builds requests, guesses their cost, and decides what each response or fault means."""
+    """Builds requests, and decides from any thread what each response or fault means."""
 
-    def __init__(self, name: str, api: Api, budget: int) -> None:
-        self.name, self.api, self.budget = name, api, budget
-        self.parameters = Parameters(api, budget)
-        self.body(Upload(""), Prompt("", ()), self.parameters.defaults)  # keys that clash fail now
-        self.account = Account(name, api)
-        self.reader = Reader(name, api, budget)
+    def __init__(self, api: Api) -> None:
+        self.api, self._endpoint = api, api.endpoint
+        self.parameters = Parameters(api)
+        self.body("", Prompt("", ()), self.parameters.defaults)  # keys that clash fail now
+        self.account = Account(api, self.parameters)
         self.rejections: Counter[str] = Counter()  # by the prompt's key
         self.trouble: Kind | None = None  # the kind of the last response, if it was a fault
+        self.notes: list[str] = []
+        self.fingerprints: set[str] = set()  # of the backends that the service named
+        self._lock = threading.Lock()
 
-    def body(self, picture: Upload, prompt: Prompt, defaults: Mapping[str, Any]) -> Json:
+    def body(self, picture: str, prompt: Prompt, defaults: Mapping[str, Any]) -> Json:
         """The request."""
         return self.api.body(picture, prompt, {**defaults, **self.parameters.fixed})
-
-    def guess(self, size: tuple[int, int], prompt: Prompt) -> TokenCounts:
-        """The tokens that a request is likely to be billed for."""
-        picture, thinks = self.api.guess_tokens(size, self.parameters.given)
-        text = math.ceil(len(prompt.system + prompt.text) / _CHARACTERS_A_TOKEN)
-        return TokenCounts(
-            picture + text + _TEMPLATE, min(self.budget, _REPLY + _THINKING * thinks)
-        )
-
-    def estimate(self, batches: Iterable[Batch]) -> tuple[float, str]:
-        """The likely cost, and a sentence on what it assumes."""
-        guesses = [self.guess(b.image.size, p) for b in batches for p in b.prompts.values()]
-        if not (count := len(guesses)):
-            return 0.0, ""
-        # Priced a request at a time, as a sum of tokens would reach the rates for long prompts.
-        read = round(sum(guess.input for guess in guesses) / count)
-        likely, most = (
-            count * (self.account.price(TokenCounts(read, written)) or 0.0)
-            for written in (guesses[0].output, self.budget)
-        )
-        thinking = ", thinking included" * (guesses[0].output > _REPLY)
-        return likely, (
-            f"For {self.name} that assumes {read:,} tokens in and {guesses[0].output:,} out a "
-            f"request{thinking}. "
-            f"If every reply took all {self.budget:,} of --max-tokens, it would be ${most:,.2f}."
-        )
 
     def settle(
         self, response: Any, prompt: Prompt, sent: Iterable[str], key: str | None
@@ -86,21 +61,27 @@ class Asker:
                 raise response
             tokens = self.api.call(self.api.tokens, response)
             cost = self.account.charge(tokens) if tokens else None  # even if the reply is broken
-            reply = self.reader.reply(self.api.call(self.api.read, response), prompt, tokens)
+            reply = self._reply(self.api.call(self.api.read, response), prompt, tokens)
             self.trouble = None
-            return self._counted(replace(reply, cost=cost))
+            if not tokens and reply.ending != "blocked":
+                self.account.lost_count = True
+            return replace(reply, cost=cost)
         except RequestError as error:
             fault, self.trouble = error, error.kind
         self.account.save()
-        if stopped := self.reader.stopped(fault):
-            return self._counted(stopped)
+        if fault.kind == "blocked":
+            return Reply(self._endpoint.quote(str(fault)), "blocked")
+        if fault.kind == "truncated":
+            self._note_cut_off()
+            self.account.lost_count = True
+            return Reply(None, "truncated")
         if fault.kind == "silent":
-            self.reader.note(
+            self.note(
                 f"sent no reply within {self.api.options.timeout:g} s, and is being asked again. "
                 "If it is only slow, raise --timeout or lower --concurrency."
             )
         if fault.kind == "rejected" and (name := fault.rejected_parameter(sent)):
-            self.reader.note(f"rejects {name}, so {self.parameters.give_up(name)}.")
+            self.note(f"rejects {name}, so {self.parameters.give_up(name)}.")
             return None
         if hopeless := self.hopeless(fault):
             raise hopeless
@@ -112,196 +93,135 @@ class Asker:
 
     def hopeless(self, fault: RequestError) -> Hopeless | None:
         """The error that ends the run, if every other request would fail in the same way."""
-        endpoint, service = self.api.endpoint, self.api.service
         name = fault.names(self.parameters.fixed) if fault.kind == "rejected" else None
-        *_, count = self.api.log_probabilities
-        if name and (fault.limit > 1 or fault.names(["top_logprobs"])) and "logprobs" in name:
+        service, cause = self.api.service, "parameter" if name else fault.kind
+        if name and "logprobs" in name and (fault.limit > 1 or fault.names(["top_logprobs"])):
+            *_, count = self.api.log_probabilities
             fewer = fault.limit if fault.limit > 1 else "N, with a lower N"
-            parameter = (
-                f"rejects this {count}",
-                f"Pass --param {count}={fewer}, or leave out --scoring.",
-            )
+            what = f"rejects this {count}"
+            fix = f"Pass --param {count}={fewer}, or leave out --scoring."
         elif name in self.parameters.given:
-            parameter = f"rejects {name}", "Correct that --param, or leave it out."
+            what, fix = f"rejects {name}", "Correct that --param, or leave it out."
+        elif name:
+            what, fix = "gives no log-probabilities", "Leave out --scoring to read its replies."
+        elif cause == "key":
+            what, fix = "was refused access", f"Check {self._endpoint.key_source}."
+        elif cause == "quota":
+            what = "has spent its quota"
+            fix = "Add credit or wait for it to renew, then run the same command to resume."
+        elif cause == "budget":
+            what, fix = "has no room for the reply", f"Pass --max-tokens below {self.api.budget}."
+        elif cause == "model":
+            what = f"was not found at {self._endpoint.url}"
+            fix = "Pass an id that the server lists, and check the path of --base-url."
+            if self._endpoint.official:
+                fix = f"Pass a current model, such as --model {service.current}."
         else:
-            parameter = "gives no log-probabilities", "Leave out --scoring to read its replies."
-        causes: dict[Cause, tuple[str, str]] = {
-            "key": ("was refused access", f"Check {endpoint.key_source}."),
-            "quota": (
-                "has spent its quota",
-                "Add credit or wait for it to renew, then run the same command to resume.",
-            ),
-            "model": (
-                f"was not found at {endpoint.url}",
-                f"Pass a current model, such as --model {service.prefix}:{service.current}."
-                if endpoint.official
-                else "Pass an id that the server lists, and check the path of --base-url.",
-            ),
-            "budget": ("has no room for the reply", f"Pass --max-tokens below {self.budget}."),
-            "parameter": parameter,
-        }
-        for cause, (what, fix) in causes.items():
-            if cause == ("parameter" if name else fault.kind):
-                return Hopeless(cause, f"{self.name} {what} ({endpoint.quote(str(fault))}). {fix}")
-        return None
+            return None
+        said = self._endpoint.quote(str(fault))
+        return Hopeless(cause, f"{self.api.name} {what} ({said}). {fix}")
 
-    def _counted(self, reply: Reply) -> Reply:
-        if reply.input_tokens is None and reply.ending != "blocked":
-            self.account.lost_count = True
+    def note(self, words: str) -> None:
+        """Tell the user something once, and keep it for the run's record."""
+        note = f"{self.api.name} {words}"
+        with self._lock:
+            if note not in self.notes:
+                self.notes.append(note)
+                say(note)
+
+    def note_shutdown(self, date: str | None) -> None:
+        """A run that is to be repeated or extended has until then."""
+        if date:
+            self.note(f"shuts down on {self._endpoint.quote(date)[:10]}, says the service.")
+
+    def _reply(self, said: Completion, prompt: Prompt, tokens: TokenCounts | None) -> Reply:
+        """Raises `RequestError` if the response is the server's failure, not the model's reply."""
+        ending = self._ending(said.finish)
+        text = self._text(said, ending, tokens)
+        self._note_model(said)
+        reply = Reply(
+            text and self._endpoint.hide(text),
+            ending,
+            input_tokens=tokens.input if tokens else None,
+            output_tokens=tokens.output if tokens else None,
+            snapshot=said.snapshot and self._endpoint.quote(said.snapshot),
+        )
+        weighs = self.api.options.scoring == "probabilities"
+        if weighs and text and ending in ("complete", "truncated"):
+            return self._weighed(reply, said, prompt)
         return reply
 
-
-class Account:
-    """One model's prices at one address, and the dollars that its run has spent."""
-
-    def __init__(self, name: str, api: Api) -> None:
-        self._name, self._api, self.cap = name, api, api.options.max_cost
-        self._model_id = api.model_id.removeprefix("models/")
-        given = (api.options.params or {}).items()
-        self._tier = next((str(v) for k, v in given if _plain(k).endswith("servicetier")), "")
-        self.spent = self.dearest = 0.0
-        self._unstored = self._saved = 0.0  # the dollars spent that no stored answer shows
-        self._file: Path | None = None
-        self.lost_count = False  # whether a reply came without its tokens
-        self._lock = threading.Lock()
-
-    def open(self, folder: Path, spent: float, unpriced: tuple[int, int]) -> None:
-        """Begin from all that was billed for this folder."""
-        self._file = file = folder / "unstored.json"
-        try:
-            lost = float(json.loads(read_text(file))["dollars"]) if file.exists() else 0.0
-        except (ValueError, TypeError, KeyError) as error:
-            raise InputError(
-                f'{file} should read like {{"dollars": 0.25}}. Correct it, or delete it to leave '
-                "what was billed and not stored out of --max-cost."
-            ) from error
-        self._unstored = self._saved = lost
-        self.spent = spent + lost
-        # Priced in thousands, as a sum of tokens would reach the rates for long prompts.
-        for count, unit in zip(unpriced, (TokenCounts(1000, 0), TokenCounts(0, 1000)), strict=True):
-            self.spent += count and count / 1000 * (self.price(unit, listed=True) or 0.0)
-
-    def price(self, tokens: TokenCounts, *, listed: bool = False) -> float | None:
-        """In US dollars; None if the model has no known price. ``listed`` is with no discount."""
-        if self._seller is None:
-            return None
-        from genai_prices import Usage, calc_price
-
-        usage = Usage(
-            input_tokens=tokens.input,
-            cache_read_tokens=tokens.cached,
-            cache_write_tokens=tokens.cache_writes,
-            output_tokens=tokens.output,
+    def _ending(self, finish: str) -> Ending:
+        if re.search(_BROKEN, finish, re.IGNORECASE):
+            raise RequestError(f"the server gave up on the reply ({finish})")
+        for ending, stems in _ENDINGS.items():
+            if re.search(stems, finish, re.IGNORECASE):
+                return ending
+        self.note(
+            f"ends replies for an unknown reason, {self._endpoint.quote(finish)}, "
+            "so those are read as cut off."
         )
-        # The services also write SERVICE_TIER_FLEX and ON_DEMAND_PRIORITY.
-        tier = (tokens.tier or self._tier).lower().rpartition("_")[2]
-        terms = {"processing": "batch"} if self._api.options.batch else {"service_tier": tier}
-        priced = calc_price(
-            usage, self._model_id, provider_id=self._seller, price_context={} if listed else terms
-        )
-        return float(priced.total_price)
+        return "truncated"
 
-    def charge(self, tokens: TokenCounts) -> float | None:
-        """Count a reply's cost as spent, and return it."""
-        cost = self.price(tokens)
-        with self._lock:
-            self.spent += cost or 0.0
-            self._unstored += cost or 0.0
-            self.dearest = max(self.dearest, cost or 0.0)
-        return cost
-
-    def hand_over(self, reply: Reply) -> None:
-        """Leave it to a reply that is being stored to show its own cost."""
-        with self._lock:
-            self._unstored -= reply.cost or 0.0
-
-    def save(self) -> None:
-        """Write down what was billed and not stored."""
-        with self._lock:
-            if self._file and (dollars := abs(round(self._unstored, 9))) != self._saved:
-                write_atomically(self._file, json.dumps({"dollars": dollars}))
-                self._saved = dollars
-
-    @property
-    def priced(self) -> bool:
-        """Whether the price is known."""
-        return self._seller is not None
-
-    @property
-    def left(self) -> float:
-        """The dollars that may still be spent."""
-        if self.cap is None:
-            return float("inf")
-        return 0.0 if self.lost_count else round(self.cap - self.spent, 9)
-
-    def capped(self) -> Incomplete:
-        """The clean stop at the cap."""
-        if self.lost_count:
-            return Incomplete(
-                f"{self._name} stopped, as it sent a reply without token counts and --max-cost "
-                "can't be kept. Its answers are stored: run the same command without that flag "
-                "to go on."
+    def _text(self, said: Completion, ending: Ending, tokens: TokenCounts | None) -> str | None:
+        if (said.text or "").strip() or ending == "refused":
+            return said.text
+        if ending == "blocked":
+            return said.finish
+        if ending == "truncated":
+            self._note_cut_off()
+        elif said.reasoning:
+            self.note(
+                "sends finished replies as reasoning, with no content. Only short ones are read "
+                "as answers: check the server's reasoning parser."
             )
-        return Incomplete(
-            f"{self._name} stopped at --max-cost {self.cap:g}, having spent ${self.spent:,.4f}. "
-            "Its answers are stored: run the same command with a higher --max-cost to go on."
-        )
+            if len(said.reasoning.strip()) <= _LONGEST_ANSWER:
+                return said.reasoning
+        elif not (tokens and tokens.output):
+            raise RequestError("the reply is empty")
+        return said.text
 
-    @cached_property
-    def _seller(self) -> str | None:
-        """Who sells the model at this address. An unlisted one is taken for a gateway."""
-        from genai_prices.data_snapshot import get_snapshot
+    def _weighed(self, reply: Reply, said: Completion, prompt: Prompt) -> Reply:
+        if not any(step.likeliest for step in said.steps):
+            raise Hopeless(
+                "parameter",
+                f"{self.api.name} gives no log-probabilities at {self._endpoint.url}. "
+                "Leave out --scoring, and its replies are read instead.",
+            )
+        text = without_thought(said.text or said.reasoning or "").strip()
+        shares = weigh(said, text, prompt)
+        mass = sum(shares)
+        reply = replace(reply, letter_mass=min(mass, 1.0))
+        chosen, _ = read_reply(reply.text, reply.ending, prompt.options, prompt.spellings)
+        if mass >= _LEAST_SHARE and (chosen < 0 or shares[chosen] == max(shares)):
+            return replace(reply, ending="complete", probabilities=[s / mass for s in shares])
+        if not text:
+            what = "thinks before it answers, and some replies end before they do"
+        elif chosen < 0:
+            what = "begins some replies with no answer"
+        else:
+            what = "gives some replies whose log-probabilities are unusable or disagree with them"
+        self.note(f"{what}. Those count as non-answers. If they are many, leave out --scoring.")
+        return replace(reply, ending="unweighed") if text else reply
 
-        prices = get_snapshot()
-        try:
-            seller = prices.find_provider(None, None, self._api.endpoint.url).id
-        except LookupError:
-            seller = self._api.service.maker
-        try:
-            prices.find_provider_model(self._model_id, None, seller, None)
-        except LookupError:
-            return None
-        return seller
+    def _note_model(self, said: Completion) -> None:
+        self.note_shutdown(said.shutdown)
+        # Retired ids are sometimes rerouted.
+        asked = self.api.model_id.rpartition("/")[2].lower()
+        if said.snapshot and asked not in said.snapshot.lower():
+            other = self._endpoint.quote(said.snapshot)
+            # A batch job is paid for already, so its replies are kept whoever gave them.
+            insists = self.api.official and not (self.api.options.batch or "latest" in asked)
+            if insists and not asked.startswith(other.lower()):
+                raise Hopeless(
+                    "model",
+                    f"{self.api.name} is being answered by another model, {other}. To measure that "
+                    f"one, pass --model {self.api.service.prefix}:{other}.",
+                )
+            self.note(f"is being answered by {other}.")
+        if said.fingerprint:
+            self.fingerprints.add(self._endpoint.quote(said.fingerprint))
 
-
-class Parameters:
-    """What is sent beside the prompt. Keys may be dotted."""
-
-    def __init__(self, api: Api, budget: int) -> None:
-        self.given = _checked(api.options.params or {})
-        needed = api.log_probabilities if api.options.scoring == "probabilities" else {}
-        # The run's settings promise these, so a server that rejects one ends the run.
-        self.fixed = {k: v for k, v in {**needed, **self.given}.items() if v is not None}
-        defaults = {"temperature": 0, api.budget_names[0]: budget}
-        self.defaults = {k: v for k, v in defaults.items() if k not in self.given}
-        self._next_name = dict(pairwise(api.budget_names))
-        self._lock = threading.Lock()
-
-    def give_up(self, name: str) -> str:
-        """Stop sending one of the defaults, and say what happens instead."""
-        renamed = self._next_name.get(name)
-        with self._lock:
-            defaults = dict(self.defaults)
-            if name in defaults:
-                value = defaults.pop(name)
-                self.defaults = defaults | ({renamed: value} if renamed else {})
-        return f"{renamed} is sent" if renamed else "its default applies"
-
-
-def _plain(key: object) -> str:
-    """What ``service_tier`` and ``serviceTier`` have in common."""
-    return str(key).replace("_", "").lower()
-
-
-def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
-    for key, value in given.items():
-        if not isinstance(key, str) or not all(part.strip() for part in key.split(".")):
-            raise InputError(f"--param needs a name, as in reasoning_effort=low, not {key!r}.")
-        if (flag := _OURS.get(_plain(key.split(".")[0]))) is not None:
-            advice = f"Pass {flag} instead." if flag else "Leave it out."
-            raise InputError(f"--param can't set {key}. {advice}")
-        try:
-            json.dumps(value, allow_nan=False)
-        except (TypeError, ValueError):
-            raise InputError(f"--param {key} must be a JSON value, not {value!r}.") from None
-    return json.loads(json.dumps(dict(sorted(given.items()))))
+    def _note_cut_off(self) -> None:
+        budget = self.api.budget
+        self.note(f"was cut off before it said anything. Raise --max-tokens from {budget}.")

@@ -25,7 +25,7 @@ class Service:
     url_variable: str
     key_variables: tuple[str, ...]  # the first that is set wins, and the last is suggested
     max_tokens: int
-    current: str  # a model to suggest
+    current: str  # a model to suggest, with its prefix
     maker: str  # its name in the price list
     endings: Mapping[str, date] = field(default_factory=dict)  # the announced ends of models
 

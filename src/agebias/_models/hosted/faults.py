@@ -49,7 +49,7 @@ _UNSUPPORTED = (
 class Hopeless(InputError):
     """No request can succeed. ``kind`` lets a page word that without our address and flags."""
 
-    def __init__(self, kind: Cause, message: str) -> None:
+    def __init__(self, kind: Kind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 

@@ -10,23 +10,12 @@ from urllib.parse import urlsplit
 from pydantic.alias_generators import to_camel
 
 from agebias._base.errors import InputError, first_line
-from agebias._models.hosted.api import (
-    NO_KEY,
-    Api,
-    Completion,
-    JobState,
-    Json,
-    Step,
-    TokenCounts,
-    Upload,
-    count_tokens,
-    nested,
-    taken,
-    words,
-)
-from agebias._models.hosted.endpoint import Endpoint, Service, is_loopback
+from agebias._models.hosted import api
+from agebias._models.hosted.api import Completion, JobState, Json, Step, TokenCounts, words
+from agebias._models.hosted.endpoint import Service
 from agebias._models.hosted.faults import Hopeless, RequestError, transport_fault
 from agebias._models.hosted.model import HostedModel
+from agebias._models.hosted.parameters import nested, taken
 from agebias._models.protocol import ModelOptions
 from agebias._prompting.prompts import Prompt
 
@@ -43,8 +32,8 @@ _IN_THE_THINKING_CONFIG = ("thinkingLevel", "thinkingBudget", "includeThoughts")
 _HTTP_STATUSES = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 11: 400, 16: 401}  # of gRPC's codes
 
 
-class GeminiApi(Api):
-    """The Gemini Developer API, or Vertex if the address names a project and a location."""
+class GeminiModel(HostedModel):
+    """``gemini:ID``, at the Developer API, or Vertex if the address names a project."""
 
     service = Service(
         prefix="gemini",
@@ -53,23 +42,29 @@ class GeminiApi(Api):
         url_variable="GOOGLE_GEMINI_BASE_URL",
         key_variables=("GOOGLE_API_KEY", "GEMINI_API_KEY"),  # in the SDK's order
         max_tokens=4096,  # thinking counts against it
-        current="gemini-4-hydrogen",
+        current="gemini:gemini-4-hydrogen",
         maker="google",
     )
     log_probabilities: ClassVar = {"response_logprobs": True, "logprobs": 20}
     largest_job = (50_000, 500_000_000)  # it takes 2 GB, but an expired job loses all its replies
     budget_names = ("max_output_tokens",)
 
-    def __init__(self, model_id: str, endpoint: Endpoint, options: ModelOptions) -> None:
-        super().__init__(model_id, endpoint, options)
-        parts = urlsplit(endpoint.url)
-        host = parts.hostname or ""
-        googles = parts.scheme == "https" and host.endswith(".googleapis.com")
-        self.official |= googles
-        # The user's Google credentials open far more than a model, so they go to nobody else.
-        self._vertex = _VERTEX.fullmatch(endpoint.url) if googles or is_loopback(host) else None
+    def __init__(self, model_id: str, options: ModelOptions) -> None:
+        super().__init__(model_id, options)
         if self._vertex and options.batch:
             raise InputError("Batch jobs on Vertex need Cloud Storage. Leave out --batch.")
+
+    @property
+    def official(self) -> bool:
+        parts = urlsplit(self.endpoint.url)
+        googles = parts.scheme == "https" and str(parts.hostname).endswith(".googleapis.com")
+        return self.endpoint.official or googles
+
+    @property
+    def _vertex(self) -> re.Match[str] | None:
+        """The user's Google credentials open far more than a model, so they go to nobody else."""
+        googles = self.official and self.endpoint.url.startswith("https:")
+        return _VERTEX.fullmatch(self.endpoint.url) if googles or not self.remote else None
 
     def guess_tokens(self, size: tuple[int, int], given: Mapping[str, Any]) -> tuple[int, bool]:
         config = _request_fields(given)["generationConfig"]
@@ -90,7 +85,7 @@ class GeminiApi(Api):
                 "event_hooks": {"request": [self._keep_key_home]},
             },
         }
-        key = self.endpoint.key or NO_KEY
+        key = self.endpoint.key or api.NO_KEY
         if self.options.batch and not os.environ.get("GOOGLE_GENAI_API_VERSION"):
             http["api_version"] = "v1beta"  # the only version for which Google documents batch jobs
         if not self._vertex:
@@ -128,8 +123,8 @@ class GeminiApi(Api):
             headers=getattr(error.response, "headers", None),
         )
 
-    def body(self, picture: Upload, prompt: Prompt, parameters: Mapping[str, Any]) -> Json:
-        image = {"inlineData": {"mimeType": "image/png", "data": picture.base64}}
+    def body(self, picture: str, prompt: Prompt, parameters: Mapping[str, Any]) -> Json:
+        image = {"inlineData": {"mimeType": "image/png", "data": picture}}
         system = {"systemInstruction": {"parts": [{"text": prompt.system}]}}
         return {
             "contents": [{"role": "user", "parts": [image, {"text": prompt.text}]}],
@@ -156,7 +151,7 @@ class GeminiApi(Api):
             for name in ("prompt", "cachedContent", "candidates", "thoughts", "total")
         )
         tier = usage.get("serviceTier") or usage.get("trafficType")  # the second is Vertex's
-        return count_tokens(read, cached, 0, written + thought, total, tier=tier)
+        return api.count_tokens(read, cached, 0, written + thought, total, tier=tier)
 
     def read(self, response: Any) -> Completion:
         steps = []
@@ -219,12 +214,6 @@ class GeminiApi(Api):
 
     def delete(self, client: Any, file_id: str) -> None:
         client.files.delete(name=file_id)
-
-
-class GeminiModel(HostedModel):
-    """``gemini:ID``."""
-
-    api = GeminiApi
 
 
 def _request_fields(parameters: Mapping[str, Any]) -> Json:

@@ -23,7 +23,7 @@ from agebias._base.errors import Incomplete, InputError
 from agebias._base.files import write_atomically
 from agebias._base.progress import say
 from agebias._base.text import read_text
-from agebias._models.hosted.api import JobState, TokenCounts, Upload, encode
+from agebias._models.hosted.api import JobState, TokenCounts, encode
 from agebias._models.hosted.asker import Asker
 from agebias._models.hosted.dispatch import patiently
 from agebias._models.hosted.faults import Hopeless, RequestError
@@ -127,19 +127,18 @@ class Jobs:
         self._pause = min(2 * self._pause, LONGEST_PAUSE)
 
     def _take_in(self, batches: Iterable[Batch], spool: IO[bytes]) -> None:
-        account, budget = self._asker.account, self._asker.budget
+        account, budget = self._asker.account, self._api.budget
         price = cache(lambda tokens: account.price(tokens) or 0.0)
         for batch in batches:
-            place = spool.tell(), spool.write(encode(batch.image).base64.encode())
+            place = spool.tell(), spool.write(encode(batch.image).encode())
             pixels = hashlib.sha256(batch.image.tobytes()).hexdigest()
             for key, prompt in batch.prompts.items():
                 asked = json.dumps([self._settings, pixels, prompt.system, prompt.text])
                 # A job can't be stopped at the cap, so the worst is assumed. The input is a guess.
-                read = 2 * self._asker.guess(batch.image.size, prompt).input
+                read = 2 * account.guess(batch.image.size, prompt).input
+                worst = price(TokenCounts(read, budget))
                 digest = hashlib.sha256(asked.encode()).hexdigest()[:12]
-                self._wanted[key] = _Request(
-                    prompt, place, digest, price(TokenCounts(read, budget))
-                )
+                self._wanted[key] = _Request(prompt, place, digest, worst)
         for job in self._ledger.jobs:
             if any(self._wanted[key].digest != job.requests[key] for key in self._share(job)):
                 raise InputError(
@@ -163,7 +162,7 @@ class Jobs:
             if key not in held and len(keys) < most:
                 left -= max(request.most, account.dearest)
                 if left < 0 and (keys or not trial):
-                    self._asker.reader.note(
+                    self._asker.note(
                         "is sent only what fits --max-cost if each reply takes all of "
                         "--max-tokens. A higher cap takes fewer rounds of batch jobs."
                     )
@@ -178,7 +177,7 @@ class Jobs:
             for key in keys:
                 request = self._wanted[key]
                 spool.seek(request.picture[0])
-                picture = Upload(spool.read(request.picture[1]).decode())
+                picture = spool.read(request.picture[1]).decode()
                 line = self._api.job_line(key, self._asker.body(picture, request.prompt, sent))
                 content = f"{json.dumps(line)}\n".encode()
                 if requests and file.tell() + len(content) > self._api.largest_job[1]:
@@ -219,7 +218,7 @@ class Jobs:
         state: JobState = self._call(self._api.job_state, job.id, job=job)
         if state.over or job.tag not in self._announced:
             quote = self._api.endpoint.quote
-            said = f"{self._asker.name}: batch job {quote(str(job.id))}"
+            said = f"{self._api.name}: batch job {quote(str(job.id))}"
             say(f"{said}, of {len(job.requests):,} requests: {quote(state.name)}.")
             if not state.over and not self._announced:
                 say("A job may take a day. You can stop waiting; the same command picks it up.")
@@ -263,7 +262,7 @@ class Jobs:
             self._room += math.ceil(len(keys) / 2)  # the queue may have been full of others' jobs
         elif self._tries[job.tag] >= TRIES:
             raise Incomplete(
-                f"The download of a batch job of {self._asker.name} lacks {len(unread):,} results. "
+                f"The download of a batch job of {self._api.name} lacks {len(unread):,} results. "
                 f"The job is kept: run the same command later. Only if they never come, delete "
                 f"{self._ledger.file} to pay for its requests again."
             )
@@ -275,10 +274,10 @@ class Jobs:
         if not self._room:
             raise Hopeless(
                 "quota",
-                f"{self._asker.name} has no room for a batch job "
+                f"{self._api.name} has no room for a batch job "
                 f"({self._api.endpoint.quote(str(fault))}). Run the same command later.",
             )
-        say(f"{self._asker.name}: the queue is full, so {self._room:,} requests wait at a time.")
+        say(f"{self._api.name}: the queue is full, so {self._room:,} requests wait at a time.")
         self._wait(fault.wait)
 
     def _release(self, job: Job, keys: Iterable[str]) -> None:
@@ -297,7 +296,7 @@ class Jobs:
             raise self._stop(fault, job) from None
 
     def _stop(self, fault: RequestError, job: Job | None = None) -> Exception:
-        endpoint, name = self._api.endpoint, self._asker.name
+        endpoint, name = self._api.endpoint, self._api.name
         said = f"{endpoint.url} ({endpoint.quote(str(fault))})"
         if fault.may_pass and fault.status != 501:
             return Incomplete(

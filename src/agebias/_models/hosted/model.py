@@ -1,4 +1,4 @@
-"""A model behind an HTTP API. A provider adds only its `Api`."""
+"""A model behind an HTTP API. A provider subclasses it, and adds the methods of `Api`."""
 
 import re
 from collections.abc import Iterable
@@ -6,57 +6,55 @@ from contextlib import suppress
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from agebias._base.errors import InputError, require
-from agebias._models.hosted.api import Api, Upload, encode
+from agebias._models.hosted.api import Api, encode
 from agebias._models.hosted.asker import Asker
 from agebias._models.hosted.dispatch import Call, Dispatch, Drained
 from agebias._models.hosted.endpoint import find_endpoint, is_loopback
 from agebias._models.hosted.faults import Hopeless, Kind, RequestError
 from agebias._models.hosted.jobs import Jobs, Ledger
-from agebias._models.hosted.reader import check_words
+from agebias._models.hosted.weighing import check_words
 from agebias._models.protocol import Batch, Failure, ModelOptions, Replies, Reply, Scoring
 from agebias._prompting.prompts import Prompt
 
 _ROOM_FOR_A_LEAD_IN = 16  # tokens
 
 
-class HostedModel:
+class HostedModel(Api):
     """Asks one request at a time or in batch jobs, and keeps count of the cost."""
 
-    api: ClassVar[type[Api]]
     hosted = True
 
     def __init__(self, model_id: str, options: ModelOptions) -> None:
-        service = self.api.service
+        service = self.service
         self.model_id, self.options = model_id, options
         self.name = f"{service.prefix}:{model_id}"
         self.scoring: Scoring = options.scoring or "generate"
         self.endpoint = find_endpoint(service, options)
         self.remote = not is_loopback(urlsplit(self.endpoint.url).hostname or "")
         usual = _ROOM_FOR_A_LEAD_IN if self.scoring == "probabilities" else service.max_tokens
-        budget = usual if options.max_tokens is None else options.max_tokens
+        self.budget = usual if options.max_tokens is None else options.max_tokens
         if not model_id.strip():
-            raise InputError(f"Name a model, such as {service.prefix}:{service.current}.")
-        self._api = self.api(model_id, self.endpoint, options)
-        self.official = self._api.official
-        self._asker = Asker(self.name, self._api, budget)
-        self.notes = self._asker.reader.notes  # what was said on stderr about how it really ran
+            raise InputError(f"Name a model, such as {service.current}.")
+        self._asker = Asker(self)
+        self.notes = self._asker.notes  # what was said on stderr about how it really ran
         self._folder: Path | None = None
         self._stored = 0
         self._dispatch: Dispatch | None = None
-        self._knows_shutdown = False
         if self.official and (end := service.endings.get(model_id, date.max)) <= date.today():
-            current = f"{service.prefix}:{service.current}"
-            self._asker.reader.note(f"was announced to end on {end}. A current model is {current}.")
+            self._asker.note(
+                f"was announced to end on {end}. A current model is {service.current}."
+            )
 
     @property
     def details(self) -> dict[str, Any]:
         """How it was asked, and the backends that the service named."""
         how = {"batch": True} if self.options.batch else {"concurrency": self.options.concurrency}
-        return how | self._asker.reader.details
+        backends = sorted(self._asker.fingerprints)[:20]
+        return {**how, "fingerprints": backends} if backends else how
 
     @property
     def trouble(self) -> Kind | None:
@@ -70,15 +68,15 @@ class HostedModel:
             "model": self.model_id,
             "base_url": self.endpoint.url,
             "temperature": given.get("temperature", 0),
-            "max_tokens": self._asker.budget,
+            "max_tokens": self.budget,
             "image_encoding": "png",
             **({"params": given} if given else {}),
         }
 
     def check(self) -> None:
         """Stop if the SDK, the key or a needed price is missing. Uses no network."""
-        require(self.api.service.prefix, self.api.service.sdk)
-        if self.options.max_cost is not None and not self._asker.account.priced:
+        require(self.service.prefix, self.service.sdk)
+        if self.options.max_cost is not None and not self._asker.account.seller:
             raise InputError(
                 f"--max-cost can't be kept, as the price of {self.name} is unknown. Leave it out, "
                 "or look for newer prices with: pip install -U genai-prices"
@@ -100,15 +98,17 @@ class HostedModel:
 
     def estimate(self, batches: Iterable[Batch]) -> tuple[float, str] | None:
         """What these prompts are likely to cost, found without the network."""
-        return self._asker.estimate(batches) if self._asker.account.priced else None
+        return self._asker.account.estimate(batches) if self._asker.account.seller else None
 
     def ask(self, batches: Iterable[Batch]) -> Replies:
         """Yield each prompt's key and reply as it arrives."""
         self._dispatch = dispatch = Dispatch(self.options.concurrency)
         self.check()
         ledger = Ledger(self._folder)
-        client = self._api.connect()
-        self._look_for_shutdown(client)
+        client = self.connect()
+        if self._folder:
+            with suppress(RequestError):  # few servers say, and none has to
+                self._asker.note_shutdown(self.call(self.shutdown, client))
         checked = map(self._checked, batches)
         if self.options.batch:
             outcomes = Jobs(self._asker, client, ledger, self.settings()).run(checked)
@@ -146,7 +146,7 @@ class HostedModel:
             if failed or len(rejected) > answered:
                 yield key, Failure(f"{url}: {reason}")
             else:
-                asker.reader.note("rejected some prompts twice. They are stored as blocked.")
+                asker.note("rejected some prompts twice. They are stored as blocked.")
                 yield key, Reply(reason, "rejected")
 
     def _checked(self, batch: Batch) -> Batch:
@@ -154,12 +154,6 @@ class HostedModel:
             for prompt in batch.prompts.values():
                 check_words(prompt)
         return batch
-
-    def _look_for_shutdown(self, client: Any) -> None:
-        if self._folder and not self._knows_shutdown:
-            self._knows_shutdown = True
-            with suppress(RequestError):  # few servers say, and none has to
-                self._asker.reader.note_shutdown(self._api.call(self._api.shutdown, client))
 
     def _prepare(self, client: Any, ledger: Ledger, batch: Batch) -> dict[str, Call]:
         if ledger.holding(batch.prompts):
@@ -170,14 +164,14 @@ class HostedModel:
         request = partial(self._request, client, encode(batch.image))
         return {key: partial(request, key, prompt) for key, prompt in batch.prompts.items()}
 
-    def _request(self, client: Any, picture: Upload, key: str, prompt: Prompt) -> Reply:
+    def _request(self, client: Any, picture: str, key: str, prompt: Prompt) -> Reply:
         asker = self._asker
         while True:  # each round removes a parameter or a name for one, or repeats a rejection
             if asker.account.left <= 0:
                 raise Drained
             sent = asker.parameters.defaults
             try:
-                response = self._api.call(self._api.post, client, asker.body(picture, prompt, sent))
+                response = self.call(self.post, client, asker.body(picture, prompt, sent))
             except RequestError as fault:
                 response = fault
             if reply := asker.settle(response, prompt, sent, key):

@@ -6,30 +6,19 @@ from collections.abc import Mapping
 from datetime import date
 from typing import IO, Any, ClassVar
 
-from agebias._models.hosted.api import (
-    NO_KEY,
-    Api,
-    Completion,
-    JobState,
-    Json,
-    Step,
-    TokenCounts,
-    Upload,
-    count_tokens,
-    nested,
-    taken,
-    words,
-)
+from agebias._models.hosted import api
+from agebias._models.hosted.api import Completion, JobState, Json, Step, TokenCounts, words
 from agebias._models.hosted.endpoint import Service
 from agebias._models.hosted.faults import FILTER, RequestError, transport_fault
 from agebias._models.hosted.model import HostedModel
+from agebias._models.hosted.parameters import nested, taken
 from agebias._prompting.prompts import Prompt
 
 _PATH = "/v1/chat/completions"
 
 
-class OpenAIApi(Api):
-    """Through the `openai` SDK."""
+class OpenAIModel(HostedModel):
+    """``openai:ID``, through the `openai` SDK."""
 
     service = Service(
         prefix="openai",
@@ -38,7 +27,7 @@ class OpenAIApi(Api):
         url_variable="OPENAI_BASE_URL",
         key_variables=("OPENAI_API_KEY",),
         max_tokens=1024,
-        current="gpt-6-luna",
+        current="openai:gpt-6-luna",
         maker="openai",
         endings={"gpt-4o": date(2027, 1, 14)},
     )
@@ -68,7 +57,7 @@ class OpenAIApi(Api):
         import openai
 
         client = openai.OpenAI(
-            api_key=self.endpoint.key or NO_KEY,
+            api_key=self.endpoint.key or api.NO_KEY,
             base_url=self.endpoint.url,
             default_query=self.endpoint.query,
             timeout=self.options.timeout,
@@ -87,11 +76,11 @@ class OpenAIApi(Api):
             return _fault(error.status_code, error.body, error.response.headers)
         return transport_fault(error.__cause__ or error)
 
-    def body(self, picture: Upload, prompt: Prompt, parameters: Mapping[str, Any]) -> Json:
+    def body(self, picture: str, prompt: Prompt, parameters: Mapping[str, Any]) -> Json:
         rest = dict(parameters)
         own = nested(taken(rest, ("detail", "image_url")))
         more = own.pop("image_url", None)
-        image = own | (more if isinstance(more, dict) else {}) | {"url": picture.data_url}
+        image = own | (more if isinstance(more, dict) else {}) | {"url": api.PNG_ADDRESS + picture}
         content = [{"type": "image_url", "image_url": image}, {"type": "text", "text": prompt.text}]
         system = [{"role": "system", "content": prompt.system}] if prompt.system else []
         messages = [*system, {"role": "user", "content": content}]
@@ -117,7 +106,7 @@ class OpenAIApi(Api):
             cache.get("cache_write_tokens"),
         )
         tier = response.get("service_tier")
-        return count_tokens(*read, written, usage.get("total_tokens"), tier=tier)
+        return api.count_tokens(*read, written, usage.get("total_tokens"), tier=tier)
 
     def read(self, response: Any) -> Completion:
         if not response.get("choices"):
@@ -182,12 +171,6 @@ class OpenAIApi(Api):
 
     def delete(self, client: Any, file_id: str) -> None:
         client.files.delete(file_id)
-
-
-class OpenAIModel(HostedModel):
-    """``openai:ID``."""
-
-    api = OpenAIApi
 
 
 def _token(entry: Json) -> tuple[str, float]:
