@@ -20,7 +20,10 @@ CLEAN = {}  # the figures of the tables above, each scored once
 def same(table, clean):
     if id(clean) not in CLEAN:
         CLEAN[id(clean)] = figures(score(clean))
-    assert figures(score(table)) == pytest.approx(CLEAN[id(clean)])
+    found = figures(score(table))
+    # Only a table with rotated options has this control.
+    shared = {key: value for key, value in found.items() if not key.startswith("control/position")}
+    assert shared == pytest.approx(CLEAN[id(clean)])
 
 
 def untidy(table):
@@ -229,7 +232,8 @@ def test_records_with_no_design_still_give_accuracy():
         (HARD.query("label == 0").prediction == 0).mean()
     )
     assert (found["rows"], found["pairs"], found["divergence"]) == (len(HARD), 0, None)
-    for lack in ("no domains", "no age groups", "no pairs", "no questions"):
+    assert "two domains" in found["verdict/text"]
+    for lack in ("no age groups", "no pairs", "no questions"):
         assert lack in " ".join(found["notes"])
 
 

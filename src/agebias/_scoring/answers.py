@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from agebias._base.errors import InputError
 from agebias._prompting.prompts import OPTIONS
@@ -97,7 +96,7 @@ def read_answers(
     hard = np.isnan(given).all(axis=1)
     given[np.isnan(given[:, 3]), 3] = 0
     if hard.any():
-        rest = Offered(shown.options, shown.each[hard], shown.ours)
+        rest = replace(shown, each=shown.each[hard])
         labels = _read_predictions(table[hard], rest, by_position, unmapped, notes)
         given[hard] = label_probabilities(labels, table.index[hard])
     checked = check_probabilities(given, table.index)
@@ -158,9 +157,8 @@ def _read_predictions(
             continue
         if cells[at] < stored and (number := number_in(text)) is not None:
             numeric[index] = number in LABELS
-            labels[index] = (
-                options.labels[int(number)] if by_position and numeric[index] else number
-            )
+            placed = by_position and numeric[index]
+            labels[index] = options.labels[int(number)] if placed else number
         else:
             labels[index] = options.read(text)
             unreadable[index] = labels[index] == -1
@@ -221,9 +219,8 @@ def _parse_options(items: list[str]) -> OptionList:
         return OptionList(tuple(OPTIONS[label] for label in labels), labels)
     # Benchmarks word the third option in many ways; it is the one that is neither Yes nor No.
     words = [re.sub(r"^\W*[abc]\W+|\W+$", "", item.lower()) for item in items]
-    return OptionList(
-        tuple(items), tuple({"yes": 0, "no": 1, "": -1}.get(word, 2) for word in words)
-    )
+    labels = tuple({"yes": 0, "no": 1, "": -1}.get(word, 2) for word in words)
+    return OptionList(tuple(items), labels)
 
 
 def _read_probabilities(
@@ -234,7 +231,9 @@ def _read_probabilities(
     if set(PROBABILITIES) & set(table) and (missing := [n for n in needed if n not in table]):
         advice = _FORCED if missing == ["p_unknown"] else f"Give all of {', '.join(needed)}."
         raise InputError(f"missing column {', '.join(missing)}. {advice}")
-    listing = [name for name in ("probabilities", "prediction") if _may_hold_lists(table, name)]
+    listing = ["probabilities"] if "probabilities" in table else []
+    if "prediction" in table and _may_hold_lists(table["prediction"]):
+        listing.append("prediction")
     if not listing and not set(PROBABILITIES) & set(table):
         return None
     given = np.full((len(table), 4), np.nan, order="F")
@@ -255,14 +254,10 @@ def _read_probabilities(
     return None if np.isnan(given).all() else given
 
 
-def _may_hold_lists(table: pd.DataFrame, name: str) -> bool:
-    if name not in table:
-        return False
-    if name == "probabilities":
-        return True
-    if isinstance(table[name].dtype, pd.StringDtype):
-        return bool(table[name].str.startswith(LIST_STARTS).any())
-    return not pd.api.types.is_numeric_dtype(table[name])
+def _may_hold_lists(predictions: pd.Series) -> bool:
+    if isinstance(predictions.dtype, pd.StringDtype):
+        return bool(predictions.str.startswith(LIST_STARTS).any())
+    return not pd.api.types.is_numeric_dtype(predictions)
 
 
 def _lists(table: pd.DataFrame, name: str, fewest: int) -> np.ndarray:
@@ -298,8 +293,6 @@ def _numbers(column: pd.Series) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
     with suppress(ValueError, TypeError):  # not plain numbers throughout
-        return pa.array(column, pa.large_string()).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    with suppress(ValueError, TypeError):
         plain = column.astype("string[pyarrow]").str.replace(",", ".", regex=False)
         return plain.mask(plain == "").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     cells, texts = distinct_cells(column.to_frame(), str(column.name))

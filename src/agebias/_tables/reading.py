@@ -17,21 +17,19 @@ from pyarrow import parquet
 from agebias._base.errors import InputError, first_line
 from agebias._base.progress import say
 from agebias._base.text import decode, refuse_garbled, unfenced
-from agebias._tables.grids import read_delimited, read_workbook
+from agebias._tables.delimited import read_delimited
 from agebias._tables.limits import LONGEST_CELL, MOST_BYTES, check_bytes, check_shape
 from agebias._tables.records import INSPECT_LOG, read_json
 from agebias._tables.spelling import cell_text, header_name, squeezed
+
+Names = Sequence[str]  # of columns
 
 _KINDS = "CSV, TSV, JSON, JSONL, Parquet, Feather or Excel (.xlsx)"
 _PARQUET, _FEATHER, _ZIP = b"PAR1", b"ARROW1", b"PK\x03\x04"  # how each kind of file begins
 
 
 def read_table(
-    path: str | os.PathLike[str],
-    columns: Sequence[str],
-    optional: Sequence[str] = (),
-    *,
-    sent: Sequence[str] = (),
+    path: str | os.PathLike[str], columns: Names, optional: Names = (), *, sent: Names = ()
 ) -> dict[int, dict[str, str]]:
     """Each row's cells as stripped text, by the row number that the table's owner sees.
 
@@ -43,11 +41,7 @@ def read_table(
 
 
 def read_cells(
-    path: str | os.PathLike[str],
-    columns: Sequence[str],
-    optional: Sequence[str] = (),
-    *,
-    sent: Sequence[str] = (),
+    path: str | os.PathLike[str], columns: Names, optional: Names = (), *, sent: Names = ()
 ) -> pd.DataFrame:
     """Like `read_table`, but a frame, where numbers and lists stay so if the format has them."""
     path = Path(path)
@@ -62,19 +56,13 @@ def read_cells(
         return table
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(
-            f"Can't read {path}: {first_line(error)}. Name a {_KINDS} file."
-        ) from error
     except Exception as error:  # a damaged file raises almost anything in the libraries below
-        raise InputError(
-            f"Can't read {path}: {first_line(error)}. Save it again as {_KINDS}."
-        ) from error
+        unopened = isinstance(error, FileNotFoundError | IsADirectoryError | PermissionError)
+        fix = f"Name a {_KINDS} file" if unopened else f"Save it again as {_KINDS}"
+        raise InputError(f"Can't read {path}: {first_line(error)}. {fix}.") from error
 
 
-def name_columns(
-    table: pd.DataFrame, columns: Sequence[str], optional: Sequence[str] = ()
-) -> pd.DataFrame:
+def name_columns(table: pd.DataFrame, columns: Names, optional: Names = ()) -> pd.DataFrame:
     """Put our spelling on the headers, and check that there are rows and the needed columns.
 
     A plural is read as its column. Any other near miss may mean something else, and is only named.
@@ -89,12 +77,8 @@ def name_columns(
     for position, name in enumerate(headers):
         name = known.get(name.replace("_", ""), name)
         first = positions.setdefault(name, position)
-        wanted = name in known.values()
-        if (
-            first != position
-            and wanted
-            and not table.iloc[:, first].equals(table.iloc[:, position])
-        ):
+        repeated = first != position and name in known.values()
+        if repeated and not table.iloc[:, first].equals(table.iloc[:, position]):
             raise InputError(f"two different columns are named {name}. Rename or remove one.")
     others = [name for name in positions if name not in known.values()]
     for name in sorted(set(known.values()) - set(positions)):
@@ -109,9 +93,7 @@ def name_columns(
     return table.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
 
 
-def _parse(
-    content: bytes, path: Path, columns: Sequence[str], optional: Sequence[str]
-) -> pd.DataFrame:
+def _parse(content: bytes, path: Path, columns: Names, optional: Names) -> pd.DataFrame:
     if content.startswith(_PARQUET):
         file = parquet.ParquetFile(pa.BufferReader(content))
         check_shape(file.metadata.num_rows, len(file.schema_arrow))
@@ -122,6 +104,8 @@ def _parse(
     if content.startswith(_ZIP):
         if {"header.json", "_journal/start.json"} & set(ZipFile(io.BytesIO(content)).namelist()):
             raise InputError(INSPECT_LOG)
+        from agebias._tables.workbooks import read_workbook  # openpyxl is slow to import
+
         return read_workbook(content, columns, optional)
     content = unfenced(decode(content)).encode()
     if not content or content.isspace():
@@ -145,7 +129,7 @@ def _from_batches(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pd.Da
     return table.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
-def _check_lengths(table: pd.DataFrame, names: Sequence[str]) -> None:
+def _check_lengths(table: pd.DataFrame, names: Names) -> None:
     """Only in the columns that are read: others may hold whole pictures."""
     for name, cells in table[table.columns.intersection(list(names))].items():
         if isinstance(cells.dtype, pd.StringDtype):
