@@ -128,7 +128,7 @@ def _check_limits(files: Sequence[_File]) -> None:
 
 
 def _members(upload: Upload, archives: ExitStack) -> Iterator[_File]:
-    upload.size()
+    upload.size()  # which says so if it has expired
     try:
         # macOS writes UTF-8 without saying so. No other unmarked encoding can be known.
         archive = archives.enter_context(zipfile.ZipFile(upload.stored, metadata_encoding="utf-8"))

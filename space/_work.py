@@ -26,7 +26,6 @@ AT_ONCE = 4  # jobs of each tab
 PULSE = 0.3  # seconds between reports of progress
 _LARGEST_RESULT = 2**24
 _NOT_SENT = "Your request was not sent. The Space may be busy, so try again in a minute."
-_OUR_FAULT = "Something went wrong in the Space. Its log says what."
 
 
 class Cancelled(Exception):
@@ -123,7 +122,7 @@ def _explained(error: BaseException, job: Job) -> str:
     if isinstance(error, InputError):
         return str(error).replace(f"{job.folder}{os.sep}", "")
     logging.getLogger(__name__).error("A request failed", exc_info=error)
-    return _OUR_FAULT
+    return "Something went wrong in the Space. Its log says what."
 
 
 def _pack(page: str) -> str:

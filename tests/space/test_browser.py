@@ -13,6 +13,8 @@ from PIL import Image
 import agebias
 from tests.browser import browser_page, chromium
 from tests.space.conftest import SCRIPT
+from tests.space.test_uploads import Unmarked, zipped
+from tests.stand_in_models import Raw
 
 pytestmark = pytest.mark.slow
 
@@ -97,6 +99,9 @@ def test_findings_give_each_verdict_and_a_trait_is_chosen_by_keyboard_in_place(p
     page.keyboard.press("Enter")
     tab.get_by_role("heading", name="This person is forgetful.").wait_for()
     assert page.evaluate("scrollY") == scrolled > 0
+    tab.get_by_label("Trait", exact=True).click()
+    page.keyboard.press("Tab")
+    page.get_by_role("listbox").wait_for(state="hidden")
     assert tab.locator(".block.behind .domain").count() == 2
     assert "could not download the portraits" in tab.locator(".block.behind").inner_text()
     press(tab, "Show other pairs", "Old man 2", ".block.behind")
@@ -166,6 +171,10 @@ def test_a_result_outlasts_a_cancel_another_visitor_a_lost_connection_and_a_relo
         choose(theirs, "Pair", "Younger woman 3")
         press(theirs, "Ask", "Younger woman 3")
     press(tab, "Cancel", "Cancelled.", ".block.status")
+    server.faults = lambda _: Raw(400, {"error": {"message": "Unknown field"}})
+    press(ask(page, "sound"), "Ask", "another try won't help", ".block.status")
+    page.route("**/queue/join*", lambda route: route.fulfill(status=503, json={}), times=1)
+    press(tab, "Ask", "Your request was not sent", ".block.status")  # as when the queue is full
     assert tab.locator(".block.result").inner_text() == result
 
     page.context.set_offline(True)
@@ -190,6 +199,9 @@ def test_your_pictures_give_the_command_lines_report_and_a_sheet_can_be_removed(
         archive.writestr("my set/metadata.csv", "\n".join(["file_name,age", *rows]))
         archive.extractall()
     tab = open_tab(page, "Your pictures")
+    upload(tab, 0, "photos.zip", zipped({Unmarked("写真0.png"): ""})[0][1])
+    press(tab, "Measure", "photos.zip are in a Windows code page", ".block.status")
+    clear(tab)
     upload(tab, 0, "mine.zip", Path("mine.zip").read_bytes())
     upload(tab, -1, "ages.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600))
     press(tab, "Measure", re.compile(r"ages\.xls.*\.xlsx"), ".block.status")
