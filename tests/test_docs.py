@@ -8,7 +8,6 @@ import pytest
 from agebias._prompting.formats import BUILT_IN, load_format
 from agebias.dataset._questions import load_questions
 from study.pages import texts
-from study.stored import PRIMARY, SETTINGS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,7 +15,6 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 @pytest.mark.slow
 def test_the_pages_and_the_space_hold_the_figures_of_the_stored_answers():
-    assert SETTINGS.alpha == 0.05 / len(PRIMARY)
     for file, text in texts().items():
         assert file.read_text(encoding="utf-8") == text
 

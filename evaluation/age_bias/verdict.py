@@ -144,8 +144,8 @@ def decide(
 
     if not any(found.clear):
         because = (
-            "the model shows no clear bias on either domain, which says nothing about whether "
-            f"{first} measure bias faithfully"
+            "over these traits the model shows no clear bias on either domain, which says nothing "
+            f"about whether {first} measure bias faithfully"
         )
         hidden = " (non-answers may hide one)" if max(slack) >= 0.005 else ""
         return Verdict("inconclusive", "no_bias", because + hidden, evidence)
