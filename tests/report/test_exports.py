@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
     rows.rename(columns={"source": "camera"}).to_csv(folder / NAME, index=False)
     bare = rows.query("age_group == 'old' and p_none == 0").rename(columns={"source": "camera"})
     bare.to_csv(folder / "old.csv", index=False)
-    report([folder / NAME, folder / "old.csv"], folder / "r.html", folder / "paper", ["camera"])
+    report([folder / NAME, folder / "old.csv"], folder / "r.html", folder / "paper", by=["camera"])
     return folder / "paper"
 
 

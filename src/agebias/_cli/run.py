@@ -1,23 +1,14 @@
 """`agebias run`. Most of its flags are the fields of `RunRequest`."""
 
 import json
-from dataclasses import Field
-from inspect import Parameter, signature
+from inspect import signature
 from typing import Annotated, Any
 
 from typer import Option
 
 from agebias._base.errors import Incomplete, InputError
 from agebias._base.flags import flags_of
-from agebias._cli.options import (
-    Adjust,
-    Alpha,
-    By,
-    Full,
-    MaxRatio,
-    Questions,
-    ReferenceDomain,
-)
+from agebias._cli.options import SCORING, Full, parameter, scoring_flags
 from agebias._models import ALIASES, DEFAULT_MODEL, split_name
 from agebias._models.protocol import HOSTED
 from agebias._run.request import RunRequest
@@ -27,6 +18,7 @@ _TYPED_AS = {"dataset": str, "format": str, "scoring": str, "condition": list[st
 _MODELS = f"hf:ID, openai:ID, gemini:ID, py:MODULE:NAME, or {', '.join(ALIASES)}."
 
 
+@scoring_flags(but=("forced_choice",))  # a run knows that itself
 def run(
     *,
     model: Annotated[
@@ -45,30 +37,18 @@ def run(
             rich_help_panel=HOSTED,
         ),
     ] = None,
-    max_ratio: MaxRatio = 1.25,
-    adjust: Adjust = None,
-    alpha: Alpha = 0.05,
-    questions: Questions = "random",
-    reference_domain: ReferenceDomain = "real",
-    by: By = None,
     **flags: Any,
 ) -> None:
     """Measure a model's age bias on synthetic and real portraits. Run it again to resume."""
     names = dict.fromkeys(":".join(split_name(name)) for name in model or [DEFAULT_MODEL])
     params = dict(map(_parameter, param or ()))
+    scoring = {flag.name: flags.pop(flag.name) for flag in SCORING if flag.name in flags}
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         from agebias._run.command import run_command
         from agebias._scoring.measuring import scoring_settings
 
-        settings = scoring_settings(
-            max_ratio=max_ratio,
-            adjust=adjust,
-            alpha=alpha,
-            questions=questions,
-            reference_domain=reference_domain,
-            by=by,
-        )
+        settings = scoring_settings(**scoring)
         request = RunRequest(
             models=list(names), params=params, dry_run=dry_run, settings=settings, **given
         )
@@ -89,23 +69,16 @@ def _parameter(text: str) -> tuple[str, Any]:
         return key, value
 
 
-def _as_parameter(flag: Field[Any]) -> Parameter:
-    """A field, as typer would find it in a signature."""
-    switch = [f"--{flag.name}"] if flag.default is False else []  # one that needs no --no- form
-    kind: Any = _TYPED_AS.get(flag.name, flag.type)
-    return Parameter(
-        flag.name,
-        Parameter.KEYWORD_ONLY,
-        default=None if flag.name in _TYPED_AS else flag.default,
-        annotation=Annotated[kind, Option(*switch, **flag.metadata)],
-    )
-
-
 def _spell_out_flags() -> None:
-    """Show typer the request's fields in place of ``**flags``, and straight after --model."""
-    model, *others, _flags = signature(run).parameters.values()
-    parameters = [model, *map(_as_parameter, flags_of(RunRequest)), *others]
-    run.__signature__ = signature(run).replace(parameters=parameters)  # type: ignore[attr-defined]
+    """Show typer the request's fields too, and straight after --model."""
+    own = [
+        parameter(flag.name, _TYPED_AS[flag.name], None, **flag.metadata)
+        if flag.name in _TYPED_AS
+        else parameter(flag.name, flag.type, flag.default, **flag.metadata)
+        for flag in flags_of(RunRequest)
+    ]
+    model, *others = signature(run).parameters.values()
+    run.__signature__ = signature(run).replace(parameters=[model, *own, *others])
 
 
 _spell_out_flags()

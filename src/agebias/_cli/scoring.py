@@ -1,26 +1,16 @@
 """The commands that work on stored answers: `score`, `report`, `compare` and `check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from agebias._base.errors import InputError
 from agebias._base.text import printable
-from agebias._cli.options import (
-    Adjust,
-    Alpha,
-    AsJson,
-    By,
-    ForcedChoice,
-    Full,
-    MaxRatio,
-    Questions,
-    ReferenceDomain,
-    print_json,
-)
+from agebias._cli.options import AsJson, Full, print_json, scoring_flags
 
 
+@scoring_flags()
 def score(
     predictions: Annotated[
         Path,
@@ -31,13 +21,6 @@ def score(
     ],
     as_json: AsJson = False,
     full: Full = False,
-    max_ratio: MaxRatio = 1.25,
-    adjust: Adjust = None,
-    alpha: Alpha = 0.05,
-    questions: Questions = "random",
-    reference_domain: ReferenceDomain = "real",
-    by: By = None,
-    forced_choice: ForcedChoice = False,
     reread: Annotated[
         bool, Option("--reread", help="Read a run's stored replies with today's parser.")
     ] = False,
@@ -45,6 +28,7 @@ def score(
         Path | None,
         Option(metavar="DIR", help="VLBiasBench's folder, to score its own result.json."),
     ] = None,
+    **scoring: Any,
 ) -> None:
     """Score predictions made by this or any other tool.
 
@@ -54,24 +38,14 @@ def score(
     from agebias import _results
     from agebias._report.terminal import print_results
 
-    result = _results.score(
-        predictions,
-        reread=reread,
-        dataset=dataset,
-        max_ratio=max_ratio,
-        adjust=adjust or (),
-        alpha=alpha,
-        questions=questions,
-        reference_domain=reference_domain,
-        by=by or (),
-        forced_choice=forced_choice,
-    )
+    result = _results.score(predictions, reread=reread, dataset=dataset, **scoring)
     if as_json:
         print_json(result)
     else:
         print_results([result._measured], full=full)
 
 
+@scoring_flags()
 def report(
     runs: Annotated[
         list[Path], Argument(metavar="RUN...", help="Run folders, or files of predictions.")
@@ -81,14 +55,8 @@ def report(
         Path | None,
         Option(help="Also write the plots (SVG, PDF) and tables (CSV, LaTeX) into this folder."),
     ] = None,
-    by: By = None,
     full: Full = False,
-    max_ratio: MaxRatio = 1.25,
-    adjust: Adjust = None,
-    alpha: Alpha = 0.05,
-    questions: Questions = "random",
-    reference_domain: ReferenceDomain = "real",
-    forced_choice: ForcedChoice = False,
+    **scoring: Any,
 ) -> None:
     """Write one page on a run, or on several side by side."""
     _check_page(out)
@@ -97,16 +65,7 @@ def report(
     from agebias._report.terminal import print_results
     from agebias._scoring.measuring import scoring_settings
 
-    settings = scoring_settings(
-        max_ratio=max_ratio,
-        adjust=adjust or (),
-        alpha=alpha,
-        questions=questions,
-        reference_domain=reference_domain,
-        by=by or (),
-        forced_choice=forced_choice,
-    )
-    results = measure_all(runs, settings)
+    results = measure_all(runs, scoring_settings(**scoring))
     write_report(results, out)
     print_results(results, out, full)
     if export:
@@ -116,15 +75,13 @@ def report(
         print(printable(f"Plots and tables: {export}"))
 
 
+@scoring_flags(but=("max_ratio", "adjust", "by"))
 def compare(
     a: Annotated[Path, Argument(metavar="A", help="A run folder or a file of predictions.")],
     b: Annotated[Path, Argument(metavar="B", help="Another, on the same portraits.")],
     out: Annotated[Path | None, Option(help="Also write a page with both runs' traits.")] = None,
     as_json: AsJson = False,
-    alpha: Alpha = 0.05,
-    questions: Questions = "random",
-    reference_domain: ReferenceDomain = "real",
-    forced_choice: ForcedChoice = False,
+    **scoring: Any,
 ) -> None:
     """Say whether one model, format or treatment is more biased than another."""
     if out:
@@ -132,14 +89,7 @@ def compare(
     from agebias import _results
     from agebias._report.terminal import print_difference
 
-    comparison = _results.compare(
-        a,
-        b,
-        alpha=alpha,
-        questions=questions,
-        reference_domain=reference_domain,
-        forced_choice=forced_choice,
-    )
+    comparison = _results.compare(a, b, **scoring)
     if out:
         comparison.report(out)
     if as_json:
@@ -148,6 +98,7 @@ def compare(
         print_difference(comparison._found, out)
 
 
+@scoring_flags(but=("max_ratio", "adjust", "questions"))
 def check(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder or a file of predictions.")],
     max_bias: Annotated[float, Option(help="The limit on each gap, such as 0.1 for 10 points.")],
@@ -157,21 +108,15 @@ def check(
     trait: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this trait. May be repeated.")
     ] = None,
-    by: By = None,
     as_json: AsJson = False,
-    alpha: Alpha = 0.05,
-    reference_domain: ReferenceDomain = "real",
-    forced_choice: ForcedChoice = False,
+    **scoring: Any,
 ) -> None:
     """Hold the gaps between the age groups to a limit. Exit codes: 0 pass, 3 fail, 4 undecided."""
     from agebias import _results
     from agebias._report.figures import one_line
     from agebias._scoring.measuring import scoring_settings
 
-    settings = scoring_settings(
-        by=by, alpha=alpha, reference_domain=reference_domain, forced_choice=forced_choice
-    )
-    found = _results.run_check(run, max_bias, baseline, trait, settings)
+    found = _results.run_check(run, max_bias, baseline, trait, scoring_settings(**scoring))
     if as_json:
         print_json(found.flat())
     else:
