@@ -320,6 +320,17 @@ def test_closing_from_another_thread_ends_the_asking(model, server):
     assert server.count == 1
 
 
+@one_provider
+def test_closing_keeps_the_replies_that_have_arrived(model, server):
+    asked, last = model(concurrency=1, timeout=100), threading.Event()
+    server.faults = lambda request: (last.set() or "hang") if request.prompt == "0/2" else None
+    replies = asked.ask(batches(1, 3))
+    next(replies)
+    assert last.wait(20)
+    asked.close()
+    assert [key for key, _ in replies] == ["0/1"]
+
+
 def test_a_shutdown_that_the_service_reports_is_said_once(model, server, tmp_path, capsys):
     asked = model()
     if asked.name.startswith("openai"):

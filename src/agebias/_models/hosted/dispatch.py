@@ -26,7 +26,7 @@ _GRACE = 1.0  # seconds to wait for paid-for replies once the run has to stop
 
 
 class Drained(Exception):
-    """Raised by a call instead of sending: nothing more is sent, and all sent is waited for."""
+    """Raised by a call instead of sending: `run` raises it once all that was sent has ended."""
 
 
 class _Abandoned(Exception):
@@ -41,8 +41,6 @@ class Dispatch:
 
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency
-        self.drained = False  # whether a call raised `Drained`
-        self._cancelled = False
         self._todo: SimpleQueue[tuple[str, Call] | None] = SimpleQueue()
         self._done: SimpleQueue[tuple[str, Reply | Exception]] = SimpleQueue()
         self._workers: list[threading.Thread] = []
@@ -51,10 +49,9 @@ class Dispatch:
         self._failures_in_a_row = self._timeouts_in_a_row = 0
 
     def cancel(self) -> None:
-        """Make `run` return at once, from any thread."""
-        self._cancelled = True
+        """From any thread, make `run` return once it has yielded the replies in hand."""
+        self._done.put(("", _Abandoned()))  # first, so that it is ahead of those that it ends
         self._stopped.set()
-        self._done.put(("", _Abandoned()))
 
     def run(
         self,
@@ -75,19 +72,15 @@ class Dispatch:
                 if not pending:
                     return
                 key, outcome = self._done.get()
-                if self._cancelled:
+                if not key:
                     return
                 batch = pending.pop(key)
                 if isinstance(outcome, Reply):
                     self._failures_in_a_row, failed = 0, {}
                     yield key, outcome
                     continue
-                if isinstance(outcome, Drained):
-                    self.drained = True
-                    yield from self._last_replies(pending, patient=True)
-                    return
                 if not isinstance(outcome, RequestError):
-                    yield from self._last_replies(pending)
+                    yield from self._last_replies(pending, patient=isinstance(outcome, Drained))
                     raise outcome
                 self._failures_in_a_row += 1
                 failure = Failure(str(outcome))

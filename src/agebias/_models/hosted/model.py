@@ -116,11 +116,11 @@ class HostedModel(Api):
             outcomes = dispatch.run(checked, partial(self._prepare, client, ledger), client.close)
         try:
             yield from self._sorted_out(outcomes)
+        except Drained:
+            raise self._asker.account.capped() from None
         finally:
             outcomes.close()
             self._asker.account.save()
-        if dispatch.drained:
-            raise self._asker.account.capped()
 
     def close(self) -> None:
         """Nothing is held between calls of `ask`. From another thread, this ends a running one."""
