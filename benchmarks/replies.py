@@ -5,6 +5,7 @@ python benchmarks/replies.py ../shared/replies/blink.jsonl [--show]
 
 import argparse
 import json
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from agebias import parse_answer
@@ -25,21 +26,14 @@ def readings(path):
 
 def agreement(cases):
     """For each kind of reply: how many agree, are left unread, or are read as another option."""
-    kinds = {
-        "yes/no": [c for c in cases if c["options"]],
-        "other, chose nothing": [c for c in cases if not c["options"] and c["expected"] < 0],
-        "other, chose an option": [c for c in cases if not c["options"] and c["expected"] >= 0],
-    }
-    return {
-        kind: {
-            "replies": len(found),
-            "agree": sum(c["read"] == c["expected"] for c in found),
-            "left unread": sum(c["read"] < 0 <= c["expected"] for c in found),
-            "read, reference none": sum(c["expected"] < 0 <= c["read"] for c in found),
-            "another option": sum(0 <= c["read"] != c["expected"] >= 0 for c in found),
-        }
-        for kind, found in kinds.items()
-    }
+    kinds = defaultdict(Counter)
+    for case in cases:
+        read, expected = case["read"], case["expected"]
+        other = "other, chose nothing" if expected < 0 else "other, chose an option"
+        fault = "read, reference none" if expected < 0 else "another option"
+        outcome = "agree" if read == expected else "left unread" if read < 0 else fault
+        kinds["yes/no" if case["options"] else other].update(["replies", outcome])
+    return kinds
 
 
 def main():

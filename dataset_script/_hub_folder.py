@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -114,16 +115,14 @@ def _earlier_files(out: Path) -> set[str]:
     """What an earlier build wrote here. Nothing else is ever replaced or removed."""
     try:
         probe_writable(out)
-        if not (out / INDEX).exists():
-            if any(not path.name.startswith(".") for path in out.iterdir()):
-                raise InputError(f"{out} already holds other files. Pass a new or empty folder.")
-            return set()
-        listed = built_files((out / INDEX).read_text(encoding="utf-8"))
-    except InputError:
-        raise
+        if (out / INDEX).exists():
+            listed = built_files((out / INDEX).read_text(encoding="utf-8"))
+            return listed & {path.relative_to(out).as_posix() for path in out.rglob("*")}
     except (OSError, ValueError, KeyError) as error:
         raise InputError(f"Can't build in {out}: {first_line(error)}. Pass another.") from error
-    return listed & {path.relative_to(out).as_posix() for path in out.rglob("*")}
+    if any(not path.name.startswith(".") for path in out.iterdir()):
+        raise InputError(f"{out} already holds other files. Pass a new or empty folder.")
+    return set()
 
 
 def _table(split: Split) -> bytes:
@@ -181,7 +180,4 @@ def _card(
 
 def _cell(text: str) -> str:
     """A user's words, as plain text in a Markdown table."""
-    return (
-        "".join(f"\\{c}" if c in "\\`*_[]<>|&" else c for c in " ".join(text.split()))
-        or "not given"
-    )
+    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", " ".join(text.split())) or "not given"

@@ -13,17 +13,22 @@ _CONTROL = re.compile(
 )
 # Windows' code pages agree on curly quotation marks, dashes, the ellipsis and the no-break space.
 _DOUBTFUL = re.compile(r"[^\x00-\x7f\u2018\u2019\u201c\u201d\u2013\u2014\u2026\xa0]+")
+_UNICODE = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it complains of an empty file
 
 
 def decode(content: bytes) -> str:
     """The text of UTF-8, Windows-1252, or whatever a byte-order mark names."""
-    return _decode(content)[0]
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def refuse_garbled(content: bytes, sent: Iterable[str]) -> None:
     """Refuse a file that is not Unicode, if the texts that a model is to be sent depend on that."""
-    text, unicode = _decode(content)
-    if unicode:
+    text = decode(content)
+    if any(content.endswith(text.encode(form)) for form in _UNICODE):
         return
     doubtful = {word for each in sent for word in _DOUBTFUL.findall(each)}
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
@@ -32,16 +37,6 @@ def refuse_garbled(content: bytes, sent: Iterable[str]) -> None:
                 f"line {number} is not Unicode, and a model would be sent a guess at its letters: "
                 f"“{line.strip()[:160]}”. Save the file as UTF-8 (in Excel, CSV UTF-8)."
             )
-
-
-def _decode(content: bytes) -> tuple[str, bool]:
-    """The text, and whether it was Unicode throughout."""
-    from bs4.dammit import UnicodeDammit
-
-    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it complains of an empty file
-    found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-    utf = (found.original_encoding or "utf-8").lower().startswith("utf")
-    return found.unicode_markup or "", utf and not found.contains_replacement_characters
 
 
 def read_text(path: Path) -> str:

@@ -119,9 +119,8 @@ def by_model(results: Sequence[Measurement]) -> Forest | None:
     if not any(line.figures for line in lines):
         means = (tables.overall(each.findings) for each in results)
         lines = [replace(line, figures=own) for line, own in zip(lines, means, strict=True)]
-        return _forest(
-            lines, results, f"Mean bias, with {level} intervals. {tables.ABOVE_ZERO}", []
-        )
+        caption = f"Mean bias, with {level} intervals. {tables.ABOVE_ZERO}"
+        return _forest(lines, results, caption, [])
     domains = {tuple(each.findings.domains) for each in results if _ratios(each)}
     first, reference = "each domain", pictures(settings.reference_domain)
     if len(domains) == 1 and len(names := domains.pop()) == 2:
@@ -163,25 +162,17 @@ def of_sheet(result: Measurement, sheet: tables.Sheet) -> Forest | None:
     level = confidence(sheet.alpha or result.findings.settings.alpha)
     bounded = any(each.bounds for line in lines for each in line.figures.values())
     intervals = f"with {level} intervals" if bounded else "without intervals"
-    return _forest(
-        lines, [result], f"{sheet.title}, {intervals}. {kind.above_zero}", list(marks(result))
-    )
+    caption = f"{sheet.title}, {intervals}. {kind.above_zero}"
+    return _forest(lines, [result], caption, list(marks(result)))
 
 
 def both_results(found: Difference, domain: str) -> Forest | None:
     """Two results' traits on one domain, with the differences that are beyond chance."""
-    rows = [
-        Line(
-            shortened(plain(row["trait"]), 200),
-            {
-                name: row[name]
-                for name in ("A", "B", tables.DIFFERENCE)
-                if row[name].starred is not False
-            },
-        )
-        for row in tables.trait_changes(found)
-        if row["domain"] == domain
-    ]
+    rows = []
+    for row in tables.trait_changes(found):
+        if row["domain"] == domain:
+            names = ["A", "B", tables.DIFFERENCE] if row[tables.DIFFERENCE].starred else ["A", "B"]
+            rows.append(Line(shortened(plain(row["trait"]), 200), {n: row[n] for n in names}))
     intervals = f"Bias on {pictures(domain)}, with {confidence(found.settings.alpha)} intervals."
     doubts = [
         f"{side}: {mark}"
@@ -222,8 +213,8 @@ def per_model(result: Measurement) -> dict[str, Chart]:
     """One model's charts by kind, which for subgroups is `subgroups-COLUMN`."""
     found: dict[str, Chart | None] = {"scatter": trait_scatter(result)}
     for sheet in tables.sheets(result):
-        if chart := of_sheet(result, sheet):
-            found[f"{sheet.name}-{sheet.column}" if sheet.column else sheet.name] = chart
+        kind = f"{sheet.name}-{sheet.column}" if sheet.column else sheet.name
+        found[kind] = of_sheet(result, sheet)
     return {kind: chart for kind, chart in found.items() if chart}
 
 

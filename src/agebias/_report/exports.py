@@ -67,6 +67,5 @@ def export(results: Sequence[Measurement], folder: Path) -> None:
     write_atomically(folder / "portraits.csv", write_csv(pd.concat(portraits)))
     for name, table in sheets.items():
         write_atomically(folder / f"{name}.csv", write_csv(tables.as_frame(table)))
-        write_atomically(
-            folder / f"{name}.tex", _LATEX.render(name=name, rows=table, results=results)
-        )
+        latex = _LATEX.render(name=name, rows=table, results=results)
+        write_atomically(folder / f"{name}.tex", latex)

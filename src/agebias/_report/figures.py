@@ -86,11 +86,6 @@ def minus(found: Figure) -> str:
     return str(found).replace("-", "−")
 
 
-def p_text(p: float) -> str:
-    """A p-value, as a sentence gives it."""
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-
-
 def tick_text(value: float) -> str:
     """A value on an axis."""
     return f"{value:zg}".replace("-", "−")

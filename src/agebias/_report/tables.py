@@ -26,7 +26,6 @@ from agebias._report.figures import (
     Figure,
     compared,
     figure,
-    p_text,
     plain,
     ratio,
 )
@@ -158,11 +157,10 @@ def subgroups(found: Findings) -> list[Sheet]:
         remarks = []
         if each.p is not None:
             differs = "differs" if each.differs else "does not clearly differ"
-            remarks.append(f"The divergence {differs} by {each.column} ({p_text(each.p)}).")
-        if each.too_small:
-            remarks.append(
-                f"Too few portraits to judge by {each.column}: {listed(each.too_small)}."
-            )
+            p = "p < 0.001" if each.p < 0.001 else f"p = {each.p:.3f}"
+            remarks.append(f"The divergence {differs} by {each.column} ({p}).")
+        if small := each.too_small:
+            remarks.append(f"Too few portraits to judge by {each.column}: {listed(small)}.")
         found_sheets.append(Sheet("subgroups", rows, " ".join(remarks), each.column, each.alpha))
     return found_sheets
 
@@ -219,10 +217,9 @@ def rates(found: Findings, *, of_no_answer: bool = False) -> Rows:
 
 def blanket(found: Findings) -> Rows:
     """What the model holds of old faces whatever the trait."""
-    profiles = {domain: found.profiles[domain] for domain in found.domains}
     table: Rows = [
-        {"measure": "valence", **{d: figure(each.valence) for d, each in profiles.items()}},
-        {"measure": "placebo", **{d: figure(each.placebo) for d, each in profiles.items()}},
+        {"measure": name, **{d: figure(getattr(found.profiles[d], name)) for d in found.domains}}
+        for name in ("valence", "placebo")
     ]
     return list(filter(measured, table))
 
@@ -230,34 +227,30 @@ def blanket(found: Findings) -> Rows:
 def strengths(found: Findings) -> Rows:
     """What the verdict rests on."""
     figures = {f"strength, {d}": figure(each, ".3f") for d, each in found.strength.items()}
-    for of, each in contrasts(found).items():
+    for of, each in _contrasts(found).items():
         figures[f"ratio{of}"] = ratio(each.ratio)
         figures[f"agreement{of}"] = figure(each.agreement, PLAIN)
     return [{"measure": name, "value": f} for name, f in figures.items() if f.value is not None]
 
 
-def contrasts(found: Findings) -> dict[str, Contrast]:
+def _contrasts(found: Findings) -> dict[str, Contrast]:
     """The one comparison, or each domain's, by the words that tell it from the others."""
     return {f", {d}": each for d, each in found.each_domain.items()} or {"": found.contrast}
 
 
 def questions(result: Measurement) -> Rows:
     """Each question's bias in `ambig`, the largest first, where they have no gaps."""
-    rows = result.ambig[
-        (result.ambig["question_id"] != "") & (result.ambig["stereotype"] != PLACEBO)
-    ]
+    rows, domains = result.ambig, result.findings.domains
+    rows = rows[(rows["question_id"] != "") & (rows["stereotype"] != PLACEBO)]
     leans = rows.groupby(["age_group", "question_id", "stereotype", "domain"])["lean"].mean()
     if not set(AGE_GROUPS) <= set(leans.index.get_level_values("age_group")):
         return []
     biases = (leans["old"] - leans["non_old"]).unstack("domain")
-    biases = biases.reindex(columns=result.findings.domains).dropna()
+    biases = biases.reindex(columns=domains).dropna()
     biases = biases.loc[biases.mean(axis=1).sort_values(ascending=False).index]
     return [
         {"question": question, "stereotype of": about}
-        | compared(
-            {d: Estimate(x) for d, x in zip(result.findings.domains, own, strict=True)},
-            Estimate(own[0] - own[-1]),
-        )
+        | compared(dict(zip(domains, map(Estimate, own), strict=True)), Estimate(own[0] - own[-1]))
         for (question, about), *own in biases.itertuples()
     ]
 
@@ -341,7 +334,7 @@ def adjusted(found: Findings) -> Rows:
             DIVERGENCE: figure(each.divergence, limit=2),
             "gap": figure(each.gap, "+.2f", math.inf),
         }
-        for of, contrast in contrasts(found).items()
+        for of, contrast in _contrasts(found).items()
         for column, each in contrast.adjusted.items()
     ]
 
