@@ -19,7 +19,7 @@ from agebias._run.plan import Plan, make_plan
 from agebias._run.request import RunRequest
 from agebias._store.columns import Records
 from agebias._store.records import Record
-from agebias._store.run_folder import read_run
+from agebias._store.run_folder import PREDICTIONS, TRIALS, read_answers
 from agebias.dataset._images.pictures import open_picture
 from agebias.dataset._questions import Question, load_questions
 from agebias.dataset._rows import DOMAINS, Row, Study
@@ -128,12 +128,13 @@ class PairTab:
         self, job: Job, plan: Plan, keys: Mapping[str, str], marked: bool, name: str
     ) -> tuple[str, Plan, dict[tuple[str, str], Any]]:
         model = self._models.borrow(job, name, keys)
-        run = ask(job, model, self._suiting(plan, model))
-        stored, format = read_run(run.folder), run.plan.formats[0]
+        run = ask(job, model, plan := self._suiting(plan, model))
+        format = run.plan.formats[0]
         # A failed trial may be down to one visitor's key, so only a pass is kept for the next.
-        if stored.trial and measure_trial(stored.trial, format).passed:
+        trial = plan.undecided and read_answers(run.folder / TRIALS[format.name])
+        if trial and measure_trial(trial, format).passed:
             self._models.formats[name] = run.plan.format_facts
-        return name, run.plan, _cells(stored.predictions, format, marked)
+        return name, run.plan, _cells(read_answers(run.folder / PREDICTIONS), format, marked)
 
     def _suiting(self, plan: Plan, model: Model) -> Plan:
         if plan.undecided and (known := self._models.formats.get(model.name)):

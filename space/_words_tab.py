@@ -63,16 +63,10 @@ def question_file(first: str, second: str) -> str:
     if first.casefold() == second.casefold():
         raise InputError("The two descriptions are the same. Make one the opposite of the other.")
     # A trait needs a stereotype at each end. Which is which changes no rate and no gap.
+    shared = {"trait": "your words", "scene": "Look at the person in the picture."}
     ends = [
-        {
-            "id": name,
-            "trait": "your words",
-            "stereotype": stereotype,
-            "question": f"Is this a person who {words}?",
-            "caption": words,
-            "scene": "Look at the person in the picture.",
-        }
-        for name, stereotype, words in (("first", "old", first), ("second", "non_old", second))
+        dict(shared, id=id, stereotype=group, question=f"Is it a person who {text}?", caption=text)
+        for id, group, text in (("first", "old", first), ("second", "non_old", second))
     ]
     return yaml.safe_dump(ends, allow_unicode=True, sort_keys=False)
 

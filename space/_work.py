@@ -69,13 +69,13 @@ def workbench(name: str, verb: str, form: Callable[[], Form], work: Callable[...
             with gr.Row():
                 go = gr.Button(verb, variant="primary", scale=2, min_width=120)
                 cancel = gr.Button("Cancel", interactive=False, min_width=80)
-            status = html(elem_classes="status")
+            progress, status = html(elem_classes="progress"), html(elem_classes="status")
         with gr.Column(scale=3, min_width=290):
             result = html(empty := render(name, "empty"), elem_classes="result")
             forget = gr.Button("Forget this result", size="sm", visible=False)
     # The browser keeps the result, so the server need not. A fixed secret outlasts a restart.
     kept = gr.BrowserState("", storage_key=f"agebias-{name}", secret="agebias")
-    begun = gr.State(False)
+    controls, begun = [go, cancel, progress], gr.State(False)
 
     def run(*values: Any) -> Iterator[dict[Any, Any]]:
         scratch = TemporaryDirectory()
@@ -84,38 +84,43 @@ def workbench(name: str, verb: str, form: Callable[[], Form], work: Callable[...
         future.add_done_callback(lambda _: scratch.cleanup())
         try:
             while not wait([future], PULSE).done:
-                yield {status: render("pieces", "progress", list(job.steps.values())), begun: True}
+                yield {
+                    progress: render("pieces", "progress", list(job.steps.values())),
+                    begun: True,
+                }
         finally:
             job.cancelled.set()
         if error := future.exception():
             yield {status: render("pieces", "problem", _explained(error, job))}
         else:
-            yield {status: "", kept: _pack(future.result())}
+            yield {kept: _pack(future.result())}
 
     def show(packed: str) -> tuple[str, gr.Button]:
         made = _unpack(packed)
         return made or empty, gr.Button(visible=bool(made))
 
     def waiting() -> tuple[Any, ...]:
-        return *_buttons(busy=True), render("pieces", "progress", []), False
+        return *_controls(busy=True), "", False
 
     def stopped(had_begun: bool) -> tuple[Any, ...]:
         why = "Cancelled." if had_begun else _NOT_SENT
-        return *_buttons(busy=False), render("pieces", "problem", why)
+        return *_controls(busy=False), render("pieces", "problem", why)
 
     queued, runs = {**QUIET, "concurrency_id": name, "concurrency_limit": AT_ONCE}, []
     for trigger in (go.click, *triggers):
-        started = trigger(waiting, None, [go, cancel, status, begun], **QUICK)
-        runs.append(started.success(run, inputs, [status, begun, kept], **queued))
-        runs[-1].success(lambda: _buttons(busy=False), None, [go, cancel], **QUICK)
-        runs[-1].failure(stopped, begun, [go, cancel, status], **QUICK)
-    cancel.click(stopped, begun, [go, cancel, status], cancels=runs, **QUICK)
+        started = trigger(waiting, None, [*controls, status, begun], **QUICK)
+        runs.append(started.success(run, inputs, [status, progress, kept, begun], **queued))
+        runs[-1].success(lambda: _controls(busy=False), None, controls, **QUICK)
+        runs[-1].failure(stopped, begun, [*controls, status], **QUICK)
+    cancel.click(stopped, begun, [*controls, status], cancels=runs, **QUICK)
     forget.click(lambda: _pack(""), None, kept, **QUICK)
     kept.change(show, kept, [result, forget], **QUICK)
 
 
-def _buttons(*, busy: bool) -> tuple[gr.Button, gr.Button]:
-    return gr.Button(interactive=not busy), gr.Button(interactive=busy)
+def _controls(*, busy: bool) -> tuple[gr.Button, gr.Button, gr.HTML]:
+    """Progress is hidden when idle, since a last report of it may arrive after a cancel."""
+    progress = gr.HTML(render("pieces", "progress", []), visible=busy)
+    return gr.Button(interactive=not busy), gr.Button(interactive=busy), progress
 
 
 def _explained(error: BaseException, job: Job) -> str:

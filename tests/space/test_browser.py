@@ -163,7 +163,7 @@ def test_a_result_outlasts_a_cancel_another_visitor_a_lost_connection_and_a_relo
     press(ask(page, "sound"), "Ask", "openai:sound")
     tab = ask(page, "slow")
     result = tab.locator(".block.result").inner_text()
-    press(tab, "Ask", "Asking openai:slow: 0 of 6", ".block.status")
+    press(tab, "Ask", "Asking openai:slow: 0 of 6", ".block.progress")
     with browser_page(space.address, browser, viewport=LAPTOP) as second:
         second.goto(space.address)
         theirs = ask(second, "sound")
@@ -171,6 +171,7 @@ def test_a_result_outlasts_a_cancel_another_visitor_a_lost_connection_and_a_relo
         choose(theirs, "Pair", "Younger woman 3")
         press(theirs, "Ask", "Younger woman 3")
     press(tab, "Cancel", "Cancelled.", ".block.status")
+    assert tab.get_by_role("progressbar").count() == 0
     server.faults = lambda _: Raw(400, {"error": {"message": "Unknown field"}})
     press(ask(page, "sound"), "Ask", "another try won't help", ".block.status")
     page.route("**/queue/join*", lambda route: route.fulfill(status=503, json={}), times=1)

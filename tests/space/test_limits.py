@@ -49,7 +49,7 @@ class Visitor:
         with requests.get(address, stream=True) as events:
             for line in filter(None, events.iter_lines()):
                 if (event := json.loads(line[5:]))["msg"] == "process_completed":
-                    status, _, kept = event["output"].get("data") or (event["output"], None, None)
+                    status, _, kept, _ = event["output"].get("data") or [event["output"]] * 4
                     return str(status) + (_unpack(kept) if isinstance(kept, str) else "")
         raise AssertionError("the event never ended")
 
