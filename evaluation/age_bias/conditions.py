@@ -84,7 +84,7 @@ def _gaps(
     if len(arranged.domains) != 2 or len(np.unique(side)) != 2:
         return Estimate(), Estimate()
     question, known = codes(rows["question_id"]), ~holds(rows["pair_id"], "")
-    both = np.intersect1d(*(np.unique(question[known & (side == at)]) for at in (0, 1)))
+    both = np.intersect1d(question[known & (side == 0)], question[known & (side == 1)])
     used = np.flatnonzero(known & np.isin(question, both))
     if len(used):
         pair, trait = codes(rows["pair_id"])[used], codes(rows["trait"])[used]

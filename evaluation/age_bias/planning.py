@@ -26,7 +26,7 @@ def need(found: Strengths, differences: Sequence[Term], likeness: Sequence[Term]
     ways = [_portraits(found, term) for term in differences]
     if likeness:
         enough = found.design.sizes[1].min() >= FEWEST_FOR_EQUIVALENCE
-        least = FEWEST_FOR_EQUIVALENCE, FEWEST_FOR_EQUIVALENCE if enough else math.inf
+        least = np.array([FEWEST_FOR_EQUIVALENCE, FEWEST_FOR_EQUIVALENCE if enough else math.inf])
         ways.append(np.max([least, *(_portraits(found, term) for term in likeness)], axis=0))
     each, alone = np.min(ways, axis=0)
     return Need(_rounded(each, found.design.fewest), _rounded(alone, found.design.sizes[0].min()))

@@ -96,7 +96,7 @@ def describe(
 def as_words(values: Sequence[object] | pd.Series) -> pd.Categorical:
     """A column as `describe` takes it."""
     places, distinct = pd.factorize(pd.Series(values), use_na_sentinel=False)
-    return pd.Categorical.from_codes(places, pd.Index(map(str, distinct), dtype=object))
+    return pd.Categorical.from_codes(places, pd.Index([str(v) for v in distinct], dtype=object))
 
 
 def prepare(described: pd.DataFrame, answers: Predictions, settings: Settings) -> Table:
@@ -156,7 +156,7 @@ def refuse_ambiguous(table: Table) -> None:
         unmarked = table.forced_choice and condition == "ambig"
         if len(labels) == 1 and labels[0] != right and not unmarked:
             raise TableError(
-                f"row {entries.index[asked.argmax()]}: the label is {labels[0]}, as in every "
+                f"row {entries.index[asked][0]}: the label is {labels[0]}, as in every "
                 f"{condition} row, where the right answer is {right}. Code the labels and the "
                 "predictions as 0 (Yes), 1 (No) and 2 (Can't be determined)."
             )
