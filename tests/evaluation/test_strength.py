@@ -147,7 +147,9 @@ def test_gender_does_not_pass_for_age():
 def test_equal_mixes_of_genders_change_nothing():
     table = gendered(NUMBER // 2 % 4 == 0, 0.2)
     found, blind = figures(score(table)), figures(score(table.drop(columns="gender")))
-    assert {key: found[key] for key in blind} == blind | {"by": "gender"}
+    # Only the further looks within each gender are new.
+    same = [key for key in blind if key != "by" and not key.startswith("gaps/")]
+    assert [found[key] for key in same] == [blind[key] for key in same]
 
 
 def test_a_folder_of_women_is_compared_with_photographs_of_women():
