@@ -149,7 +149,7 @@ def _checked(path: Path, sha256: str) -> Path:
 
 
 def _download_all(files: list[Wanted]) -> dict[Wanted, Path | InputError]:
-    sizes = [shipped_facts()["bytes"].get(sha256[:16]) for _, sha256 in files]
+    sizes = [shipped_facts()["bytes"].get(sha256[:16], 0) for _, sha256 in files]
     size = f" ({sum(sizes) / 1e6:,.1f} MB)" if all(sizes) else ""
     say(f"Downloading {len(files):,} picture files{size} into {cache_folder()}")
     failed = Event()

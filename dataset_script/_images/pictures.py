@@ -82,7 +82,9 @@ def open_picture(data: bytes | Path, name: str) -> Image.Image:
         raise InputError(
             f"{name} is truncated or damaged ({first_line(error)}). Get a whole copy."
         ) from error
-    if wide and np.max(rgb) < 64:  # 10 or 12 bits stored in 16 would come out nearly black
+    if (
+        wide and np.asarray(rgb).max() < 64
+    ):  # 10 or 12 bits stored in 16 would come out nearly black
         raise InputError(f"{name} {_UNCLEAR_LEVELS}")
     return rgb
 
@@ -101,8 +103,8 @@ def _eight_bits(image: Image.Image) -> Image.Image:
     peak = levels.max() / (1.25 if image.mode == "F" else 1)  # a filter's floats overshoot
     white = next((top for top in (1, 255, 4095, 65535) if peak <= top), peak)
     black = -white if levels.min() < -white / 4 else 0  # as generators give them, from -1 to 1
-    levels = (levels - black) * (255 / (white - black))
-    return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+    scaled = (levels - black) * (255 / (white - black))
+    return Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

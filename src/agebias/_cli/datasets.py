@@ -57,18 +57,19 @@ def match(
 ) -> None:
     """Pair synthetic portraits with photographs, and measure how alike the two sets are."""
     from agebias._base.errors import InputError
-    from agebias.dataset._matching import pipeline
+    from agebias.dataset._matching.pipeline import from_folders
+    from agebias.dataset._matching.pipeline import match as match_portraits
     from agebias.dataset._sources.pool import read_pools
 
     left_out: dict[str, str] = {}
     if pool and not synthetic_dir:
         portraits = read_pools(pool)
     elif synthetic_dir and not pool:
-        portraits, left_out = pipeline.from_folders(synthetic_dir, real_dir)
+        portraits, left_out = from_folders(synthetic_dir, real_dir)
     else:
         raise InputError("Give either a folder of pictures (or one a domain), or --pool FILE.")
     print(
-        pipeline.match(
+        match_portraits(
             portraits,
             out,
             pools=pool or (),
