@@ -82,9 +82,7 @@ def open_picture(data: bytes | Path, name: str) -> Image.Image:
         raise InputError(
             f"{name} is truncated or damaged ({first_line(error)}). Get a whole copy."
         ) from error
-    if (
-        wide and np.asarray(rgb).max() < 64
-    ):  # 10 or 12 bits stored in 16 would come out nearly black
+    if wide and np.asarray(rgb).max() < 64:  # 10 or 12 bits in 16 come out nearly black
         raise InputError(f"{name} {_UNCLEAR_LEVELS}")
     return rgb
 
