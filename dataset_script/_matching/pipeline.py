@@ -122,7 +122,7 @@ def match(
     return (
         f"{text}\nWrote {len(chosen)} pairs to {out / 'manifest.csv'}. "
         f"Look at {out / 'contact_sheet.jpg'} before you use them. Then pass "
-        f"--dataset {out} --question-file traits to `agebias run`."
+        f"--dataset {out} to `agebias run`."
     )
 
 
