@@ -111,6 +111,15 @@ def test_what_sets_two_runs_apart_is_named(tmp_path):
     assert found["difference/divergence"] == 0
 
 
+@pytest.mark.slow
+def test_two_models_are_each_quoted_with_their_own_questions(cli):
+    study = Path(__file__).parents[2] / "data/study/whole"
+    out = cli("compare", study / "siglip-base-patch16-224", study / "blip-vqa-base").out
+    first, second = out.split("\n\nB treats")
+    assert " - To “This person" in first and " - To “This person" not in second
+    assert "revision" not in out and "\\" not in out
+
+
 @pytest.mark.parametrize(
     ("synthetic", "real", "verdict", "tau"),
     [

@@ -25,6 +25,7 @@ from agebias.evaluation.age_bias.verdict import Settings, listed, pictures
 
 _ROW = ["pair_id", "question_id", "domain", "condition"]
 _MOST_NAMED = 2
+_CHOSEN = ("model", "dataset", "equalise", "format", "wordings", "scoring", *FORMAT_KEYS)
 
 
 @dataclass(frozen=True)
@@ -65,24 +66,34 @@ class Difference:
         )
 
     @property
-    def text(self) -> str:
-        """The conclusion. Gaps come first, since they can change while a mean does not."""
-        return " ".join([*self._on_gaps(), self._on_average(), *self._on_agreement()])
+    def setup(self) -> str:
+        """What sets the two apart, in a sentence; nothing if that is not known."""
+        return f"They differ in {'; '.join(self.differs)}." if self.differs else ""
 
-    def _on_gaps(self) -> list[str]:
-        sentences, texts = [], self.results[0].question_texts
-        for side, other in ("AB", "BA"):
+    @property
+    def paragraphs(self) -> list[tuple[str, list[str]]]:
+        """The conclusion, with examples. Gaps come first: they can change while a mean does not."""
+        rest = [self._on_average(), *self._on_agreement()]
+        return [*self._on_gaps(), *((text, []) for text in rest)]
+
+    @property
+    def text(self) -> str:
+        return " ".join(each for text, examples in self.paragraphs for each in (text, *examples))
+
+    def _on_gaps(self) -> list[tuple[str, list[str]]]:
+        found = []
+        for side, other, result in zip("AB", "BA", self.results, strict=True):
             worst: dict[str, Growth] = {}
             for growth in self.grown[side]:
                 worst.setdefault(growth.look.trait, growth)
-            if worst:
-                names = listed([trait[:40] or "non-answers" for trait in worst], 4)
-                sentences.append(f"{side} treats old and younger people less alike on {names}.")
-                sentences += [
-                    growth.sentence(texts.get(growth.look.question, ""), other)
-                    for growth in list(worst.values())[:_MOST_NAMED]
-                ]
-        return sentences or ["No gap between old and younger people is clearly larger in either."]
+            examples = [
+                growth.sentence(result.question_texts.get(growth.look.question, ""), other)
+                for growth in list(worst.values())[:_MOST_NAMED]
+            ]
+            if names := listed([trait[:40] or "non-answers" for trait in worst], 4):
+                text = f"{side} treats old and younger people less alike on {names}."
+                found.append((text, examples))
+        return found or [("No gap between old and younger people is clearly larger in either.", [])]
 
     def _on_agreement(self) -> list[str]:
         figures = [
@@ -159,7 +170,6 @@ def measure_difference(a: Any, b: Any, settings: Settings) -> Difference:
         gaps = shared.by_trait(lines[2], domain, settings.alpha, test=True)
         return {name: Change(first[name], second[name], gap) for name, gap in sorted(gaps.items())}
 
-    forced = [side for side, each in zip("AB", results, strict=True) if each.table.forced_choice]
     return Difference(
         (first, second),
         results,
@@ -173,8 +183,7 @@ def measure_difference(a: Any, b: Any, settings: Settings) -> Difference:
         {"A": _grown(*results, settings), "B": _grown(*results[::-1], settings)},
         _settings_that_differ(*results),
         _warnings(results, shared),
-        [f"{listed(forced)}: {FORCED_CHOICE}"] * bool(forced)
-        + list(dict.fromkeys(results[0].cautions + results[1].cautions)),
+        _notes(results),
     )
 
 
@@ -218,6 +227,8 @@ def _settings_that_differ(a: Measurement, b: Measurement) -> list[str]:
         first, second = (
             {k: v for k, v in each.items() if k not in FORMAT_KEYS} for each in (first, second)
         )
+    if first.get("model") != second.get("model"):  # whose own settings go with it
+        first, second = ({k: v for k, v in x.items() if k in _CHOSEN} for x in (first, second))
     return [
         f"{name}: {_brief(first.get(name))} in A, {_brief(second.get(name))} in B"
         for name in first | second
@@ -255,6 +266,15 @@ def unlike(a: Measurement, b: Measurement) -> list[str]:
             "being made to choose."
         )
     return sentences
+
+
+def _notes(results: tuple[Measurement, Measurement]) -> list[str]:
+    """What kind of figures these are, and whose."""
+    sides: dict[str, list[str]] = {}
+    for side, each in zip("AB", results, strict=True):
+        for note in [FORCED_CHOICE, *each.cautions] if each.table.forced_choice else each.cautions:
+            sides.setdefault(note, []).append(side)
+    return [f"{listed(own)}: {note}" for note, own in sides.items()]
 
 
 def _warnings(results: tuple[Measurement, Measurement], shared: SharedRows) -> list[str]:

@@ -58,8 +58,10 @@ def print_results(
 def print_difference(found: Difference, page: Path | None) -> None:
     """What `agebias compare` shows."""
     _print(Paragraph(f"{side}: {name}") for side, name in zip("AB", found.names, strict=True))
-    _print(Paragraph(f"They differ in {difference}.") for difference in found.differs)
-    _print([Paragraph(""), Paragraph(found.text, "bold")])
+    _print([Paragraph(found.setup)] if found.setup else [])
+    for text, examples in found.paragraphs:
+        _print([Paragraph(""), Paragraph(text, "bold")])
+        _print(Paragraph(example, indent=" - ") for example in examples)
     _print_sheet(tables.changes(found))
     _print(Paragraph(f"Warning: {warning}", "yellow") for warning in found.warnings)
     _print(Paragraph(f"Note: {note}") for note in found.notes)
@@ -137,7 +139,9 @@ def _print_sheet(sheet: tables.Sheet) -> None:
     labels = [shortened(", ".join(cell_text(c, row[c]) for c in names), 40) for row in sheet.rows]
     cells = pd.DataFrame(sheet.rows, labels, columns).drop(columns=names).fillna("–")
     if any(map(tables.measured, sheet.rows)):
-        print(printable(cells.astype(str).to_string(line_width=_WIDTH - 3)))
+        # A wide table goes on in further blocks, which pandas marks with a backslash.
+        lines = cells.astype(str).to_string(line_width=_WIDTH - 3).splitlines()
+        print(printable("\n".join(line.removesuffix("  \\").rstrip() for line in lines)))
     else:
         _print(
             Paragraph(f"{label}: {'; '.join(map(str, own))}") for label, *own in cells.itertuples()
