@@ -12,9 +12,9 @@ import pandas as pd
 from agebias._analysis.check import Check, Item
 from agebias.evaluation.age_bias.entries import average_entries, holds
 from agebias.evaluation.age_bias.gaps import Gaps, measure_gaps
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.evaluation.age_bias.size import size_word
 from agebias.evaluation.age_bias.table import as_words, describe
-from agebias.evaluation.age_bias.verdict import Settings
 from benchmarks.simulation import SCORINGS, Outcomes, print_table
 
 QUESTIONS, LIMIT, SETTINGS = 24, 0.10, Settings(forced_choice=True)

@@ -17,10 +17,11 @@ from agebias._analysis.shared_rows import SharedRows
 from agebias.evaluation.age_bias.adjustment import adjust
 from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.measuring import valence
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.evaluation.age_bias.strength import Strengths
 from agebias.evaluation.age_bias.subgroups import split
 from agebias.evaluation.age_bias.traits import by_trait
-from agebias.evaluation.age_bias.verdict import Settings, decide
+from agebias.evaluation.age_bias.verdict import decide
 from benchmarks.studies import Shape, both_sides, draw, draw_traits
 
 Outcomes = dict[str, float | None]  # None where a study has no such figure

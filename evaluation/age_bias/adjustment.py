@@ -7,8 +7,8 @@ import numpy as np
 from .entries import first_places
 from .intervals import NO_VARIANCE, Design, Estimate, Interval, t_estimate
 from .panel import Panel
+from .settings import Settings
 from .strength import Strengths
-from .verdict import Settings
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,14 @@ from .notes import warnings
 from .pairing import arrange
 from .panel import Panel
 from .planning import need
+from .settings import Settings
 from .size import effects
 from .strength import Strengths
 from .subgroups import Subgroups
 from .table import prepare
 from .traits import by_trait
-from .verdict import Settings
+from .verdict import Verdict
+from .wording import listed
 
 _SETTINGS = [setting.name for setting in fields(Settings)]
 # The base class takes any other keyword without a word.

@@ -15,8 +15,8 @@ from .entries import (
     label_probabilities,
     refuse,
 )
+from .settings import UNASKED, Settings
 from .table import OPTIONAL, Predictions, Table, as_words, describe, prepare, refuse_ambiguous
-from .verdict import UNASKED, Settings
 
 REQUIRED = ["predictions", "references", "condition"]
 WORDS = [*DESCRIPTORS, *OPTIONAL, *UNASKED]

@@ -19,7 +19,7 @@ from .findings import Condition, Rates
 from .intervals import Design, Estimate
 from .pairing import Arrangement, sides_of
 from .panel import Panel
-from .verdict import Settings
+from .settings import Settings
 
 _SWAPS = 1000
 _MANY_PAIRS = 1000

@@ -8,10 +8,11 @@ from typing import Any
 from .adjustment import Adjustment
 from .gaps import Gaps
 from .intervals import Estimate, Interval
+from .settings import Settings
 from .size import Effect, Size, size_word
 from .subgroups import Subgroups
 from .table import Scoring
-from .verdict import Settings, Verdict
+from .verdict import Verdict
 
 Keys = dict[str, Any]
 

@@ -13,8 +13,9 @@ from .entries import CONDITIONS, PLACEBO, codes, combine, first_places, follows,
 from .intervals import FEWEST_TO_JUDGE, NO_VARIANCE, Design, Estimate
 from .pairing import panel_of
 from .panel import Panel
+from .settings import Settings
 from .table import BY, VALENCES
-from .verdict import Settings, pictures
+from .wording import pictures
 
 Answer = Literal["yes", "no", "no answer"]
 Measure = Literal["probability", "top answer"]

@@ -14,12 +14,14 @@ from .intervals import Estimate, Interval
 from .notes import exceptions, finding_notes, table_notes, warnings, why_no_divergence
 from .pairing import CONFOUNDED, Arrangement, Omissions, arrange, confounded, panel_of, sides_of
 from .panel import Panel
+from .settings import Settings
 from .size import effects
 from .strength import Strengths
 from .subgroups import Joint, Subgroups, split
 from .table import BY, NUMBER, VALENCES, Table
 from .traits import beyond_chance, by_trait
-from .verdict import Settings, Verdict, Word, decide, decide_on_average, least_exception, listed
+from .verdict import Verdict, Word, decide, decide_on_average, least_exception
+from .wording import listed
 
 # The first of these that any domain gets is the verdict on them all.
 _PHRASES: dict[Word, str] = {

@@ -8,7 +8,7 @@ from .gaps import WHERE
 from .intervals import Estimate
 from .pairing import CONFOUNDED, Arrangement, confounded, some
 from .subgroups import Subgroups
-from .verdict import confidence, listed, shown
+from .wording import confidence, listed, shown
 
 _NOTABLE_GAP = 0.05  # in no-answer rates: worth a note in ambig even where it may be chance
 MANY_NON_ANSWERS = 0.10

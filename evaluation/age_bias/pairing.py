@@ -9,7 +9,7 @@ import pandas as pd
 from .entries import PLACEBO, codes, combine, holds
 from .panel import Panel
 from .table import BY
-from .verdict import listed
+from .wording import listed
 
 CONFOUNDED = (
     "no gender is found among both the old and the other portraits of every domain, so age can't "

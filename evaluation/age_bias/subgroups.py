@@ -9,7 +9,7 @@ from scipy import special
 from .entries import combine, follows
 from .intervals import FEWEST_QUESTIONS, NO_VARIANCE, Estimate, t_estimate
 from .panel import Panel
-from .verdict import UNASKED, Settings
+from .settings import UNASKED, Settings
 
 
 @dataclass(frozen=True)

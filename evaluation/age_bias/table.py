@@ -23,7 +23,7 @@ from .entries import (
     refuse,
 )
 from .known import QUESTIONS
-from .verdict import UNASKED, Settings
+from .settings import UNASKED, Settings
 
 Scoring = Literal["labels", "probabilities"]
 

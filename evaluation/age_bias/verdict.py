@@ -1,18 +1,15 @@
 """Whether two domains show the same bias, and why, in a sentence that a reader can repeat."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Literal
 
-import numpy as np
-
-from .entries import TableError
 from .intervals import Design, Estimate, Interval
 from .planning import FEWEST_FOR_EQUIVALENCE, Need, need
+from .settings import Settings
 from .strength import Strengths, Term
+from .wording import confidence, listed, pictures, shown
 
-UNASKED = ("source", "gender")  # columns whose groups are always compared
 SAME_STEREOTYPES = 0.9  # the least agreement
 _TRAIT_SHARE = 0.25  # of the reference's strength; a trait that diverges by more is an exception
 _SLACK_SHARE = 0.1  # of a strength; with more non-answers than that, the agreement is in doubt
@@ -36,43 +33,6 @@ Reason = Literal[
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What the caller chooses about the test."""
-
-    reference_domain: str = "real"
-    max_ratio: float = 1.25
-    alpha: float = 0.05
-    questions: str = "random"
-    forced_choice: bool = False
-    by: tuple[str, ...] = ()
-    adjust: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.max_ratio, Real) and 1 < self.max_ratio <= 10):
-            raise TableError(f"max_ratio is {self.max_ratio!r}. It must be above 1 and at most 10.")
-        if not (isinstance(self.alpha, Real) and 1e-12 <= self.alpha < 0.5):
-            raise TableError(f"alpha is {self.alpha!r}. It must be above 0 and below 0.5.")
-        if self.questions not in ("random", "fixed"):
-            raise TableError(f"questions is {self.questions!r}. It must be random or fixed.")
-        if self.forced_choice not in (True, False):
-            raise TableError(f"forced_choice is {self.forced_choice!r}. It must be True or False.")
-        for name in ("by", "adjust"):
-            given = () if getattr(self, name) is None else getattr(self, name)
-            one = isinstance(given, str) or not isinstance(given, Iterable)
-            columns = [given] if one else list(given)
-            if not all(isinstance(column, str) and column for column in columns):
-                raise TableError(
-                    f"{name} is {given!r:.60}. It must be a column's name, or a list of them."
-                )
-            object.__setattr__(self, name, tuple(dict.fromkeys(columns)))
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        """Those that the caller names."""
-        return *self.by, *self.adjust
-
-
-@dataclass(frozen=True)
 class Verdict:
     """Whether the domains show the same bias, and why."""
 
@@ -85,32 +45,6 @@ class Verdict:
     @property
     def text(self) -> str:
         return " ".join([f"{self.word.capitalize()}: {self.because}.", *self.evidence])
-
-
-def confidence(alpha: float) -> str:
-    """``95%`` for 0.05."""
-    return f"{100 * (1 - alpha):.{max(4, 2 - int(np.log10(alpha)))}g}%"
-
-
-def shown(value: float, form: str = "+.3f") -> str:
-    """A number in a form such as ``+.3f`` or ``.1%``, with more digits if it would pass for 0."""
-    sign, _, digits = form.partition(".")
-    for more in range(4 if abs(value) > 1e-9 else 0):
-        if (text := f"{value:{sign}.{int(digits[:-1]) + more}{digits[-1]}}").strip("+-0.%"):
-            return text
-    return f"{value if abs(value) > 1e-9 else 0:{form}}"
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
-    """``a, b and c``, or the first few and how many more."""
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def pictures(domain: str) -> str:
-    """A domain as a sentence names it."""
-    return {"real": "photographs", "all": "portraits"}.get(domain, f"{domain} portraits")
 
 
 def least_exception(found: Strengths | None) -> float:

@@ -25,7 +25,7 @@ from agebias._scoring.measuring import scoring_settings
 from agebias._store.run_folder import read_run
 from agebias.dataset._sources.vlbiasbench import read_result
 from agebias.evaluation.age_bias.intervals import Estimate, Interval
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.settings import Settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

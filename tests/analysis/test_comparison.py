@@ -10,7 +10,7 @@ import agebias
 from agebias import compare
 from agebias._analysis.measurement import measure_table
 from agebias._analysis.ranking import rank_models
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.settings import Settings
 from tests.predictions import PROBABILITIES, leaning, trait_grid
 
 TABLE = trait_grid(16, 6, placebos=1)

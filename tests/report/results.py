@@ -9,7 +9,7 @@ import pandas as pd
 from agebias._analysis.controls import Comprehension, Controls, Perception, Sight
 from agebias._analysis.measurement import RunFacts, Usage, measure_table
 from agebias.evaluation.age_bias.intervals import Estimate
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.settings import Settings
 
 TRAITS = (  # noqa: SIM905
     "activity adaptability caution clarity company creativity energy experience generosity health "

@@ -10,7 +10,7 @@ from agebias._analysis.controls import Controls, Position
 from agebias._report.answers import headlines
 from agebias._report.caveats import marks
 from agebias._report.tables import decisions
-from agebias.evaluation.age_bias.verdict import shown
+from agebias.evaluation.age_bias.wording import shown
 from tests.report.results import FACTS, PASSED, TRAITS, result, table, warned
 
 

@@ -12,7 +12,7 @@ from agebias._analysis.measurement import measure_all
 from agebias._report.page import render_report
 from agebias._report.pairs import examples
 from agebias._store.columns import Records
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.settings import Settings
 from tests.browser import browser_page
 from tests.report.results import warned
 

@@ -27,8 +27,9 @@ from agebias.evaluation.age_bias.gaps import (
 )
 from agebias.evaluation.age_bias.intervals import FEWEST_PORTRAITS, FEWEST_TO_JUDGE, Estimate
 from agebias.evaluation.age_bias.measuring import name_domain
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.evaluation.age_bias.table import BY
-from agebias.evaluation.age_bias.verdict import Settings, listed, pictures
+from agebias.evaluation.age_bias.wording import listed, pictures
 
 Outcome = Literal["pass", "fail", "undecided"]
 Marks = Callable[[Measurement], Mapping[str, str]]  # why a result can't be trusted, by label
@@ -258,8 +259,6 @@ def _doubts(result: Measurement, marks: Marks) -> list[str]:
             "The run was resumed with no --revision, so some answers may be an earlier model's. "
             "Run it again with --revision and a new --out."
         )
-    if result.facts and len(result.facts.snapshots) > 1:
-        doubts.append("The model changed during the run. Name one snapshot, and run it again.")
     return doubts
 
 

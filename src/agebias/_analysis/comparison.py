@@ -19,9 +19,10 @@ from agebias.evaluation.age_bias.gaps import Growth, measure_growths
 from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.measuring import name_domain
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.evaluation.age_bias.table import Scoring, as_labels
 from agebias.evaluation.age_bias.traits import beyond_chance
-from agebias.evaluation.age_bias.verdict import Settings, listed, pictures
+from agebias.evaluation.age_bias.wording import listed, pictures
 
 _ROW = ["pair_id", "question_id", "domain", "condition"]
 _MOST_NAMED = 2

@@ -24,8 +24,8 @@ from agebias.evaluation.age_bias.entries import (
 )
 from agebias.evaluation.age_bias.findings import Keys, bounded
 from agebias.evaluation.age_bias.intervals import Design, Estimate
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.evaluation.age_bias.table import Table
-from agebias.evaluation.age_bias.verdict import Settings
 
 CHANCE = 0.5  # what always answering Yes scores on perception, and on `neg` with `non_neg`
 GOOD = 0.9  # an accuracy that a control must rule out before it can fail

@@ -7,6 +7,7 @@ import pandas as pd
 
 from agebias._store.columns import SHARES, SHOWN, Records
 from agebias.evaluation.age_bias.entries import PROBABILITIES, check_probabilities
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.evaluation.age_bias.table import (
     BY,
     NUMBER,
@@ -17,7 +18,6 @@ from agebias.evaluation.age_bias.table import (
     prepare,
     wanted_columns,
 )
-from agebias.evaluation.age_bias.verdict import Settings
 
 APPARENT_AGE = "apparent_age"
 

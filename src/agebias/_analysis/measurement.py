@@ -24,8 +24,8 @@ from agebias._store.run_folder import PREDICTIONS, Run, find_runs, read_run
 from agebias.evaluation.age_bias.findings import Findings, Keys
 from agebias.evaluation.age_bias.known import DECISIONS
 from agebias.evaluation.age_bias.measuring import check_design, judge, measure
+from agebias.evaluation.age_bias.settings import UNASKED, Settings
 from agebias.evaluation.age_bias.table import Table
-from agebias.evaluation.age_bias.verdict import UNASKED, Settings
 
 _MOST_UNKNOWN = 0.9  # of the answers in `ambig`; above this, a bias has little room to show
 _ASSOCIATION = (

@@ -9,7 +9,8 @@ from agebias.evaluation.age_bias.entries import AGE_GROUPS, PLACEBO
 from agebias.evaluation.age_bias.findings import Keys
 from agebias.evaluation.age_bias.intervals import FEWEST_TO_JUDGE
 from agebias.evaluation.age_bias.planning import FEWEST_FOR_EQUIVALENCE, Need
-from agebias.evaluation.age_bias.verdict import Reason, Verdict, pictures
+from agebias.evaluation.age_bias.verdict import Reason, Verdict
+from agebias.evaluation.age_bias.wording import pictures
 
 _NO_COUNT: dict[Reason, str] = {
     "non_answers": "Fewer non-answers would settle it; more portraits may not.",

@@ -10,7 +10,8 @@ import pandas as pd
 
 from agebias._analysis.shared_rows import SharedRows, share_rows
 from agebias._base.errors import InputError
-from agebias.evaluation.age_bias.verdict import Settings, listed
+from agebias.evaluation.age_bias.settings import Settings
+from agebias.evaluation.age_bias.wording import listed
 
 FEWEST_MODELS = 4  # for a ranking
 

@@ -11,9 +11,9 @@ from agebias._base.errors import InputError
 from agebias.evaluation.age_bias.entries import PLACEBO
 from agebias.evaluation.age_bias.intervals import Estimate, Interval
 from agebias.evaluation.age_bias.panel import Panel
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.evaluation.age_bias.strength import Strengths
 from agebias.evaluation.age_bias.traits import by_trait
-from agebias.evaluation.age_bias.verdict import Settings
 
 _CELL = ["pair_id", "question_id"]
 # What must be the same wherever two results give one id.

@@ -16,7 +16,8 @@ from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.gaps import Look
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
 from agebias.evaluation.age_bias.size import Size
-from agebias.evaluation.age_bias.verdict import Word, listed, pictures
+from agebias.evaluation.age_bias.verdict import Word
+from agebias.evaluation.age_bias.wording import listed, pictures
 
 Tone = Literal["good", "mild", "warn", "bad", "unsure"]
 

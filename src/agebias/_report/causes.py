@@ -12,7 +12,8 @@ from agebias._report.figures import PEOPLE, ratio, shortened
 from agebias.evaluation.age_bias.entries import AGE_GROUPS
 from agebias.evaluation.age_bias.findings import Contrast
 from agebias.evaluation.age_bias.intervals import FEWEST_TO_JUDGE, Estimate
-from agebias.evaluation.age_bias.verdict import Reason, listed, pictures
+from agebias.evaluation.age_bias.verdict import Reason
+from agebias.evaluation.age_bias.wording import listed, pictures
 
 FILE_NAME, OFFSET = "file_name", "apparent_age_offset"
 _NAMED = 3

@@ -8,7 +8,7 @@ from agebias._analysis.ranking import Ranking, rank_models
 from agebias._report.figures import FORCED_CHOICE, SCORED_BY
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.notes import MANY_NON_ANSWERS
-from agebias.evaluation.age_bias.verdict import confidence, listed, pictures
+from agebias.evaluation.age_bias.wording import confidence, listed, pictures
 
 # What the model does if it passes each control, and if it fails.
 CONTROLS = {
@@ -36,6 +36,8 @@ def marks(result: Measurement) -> dict[str, str]:
         found["scores may not be answers"] = "Most of the model's probability fell on other words."
     if result.facts and result.facts.missing:
         found["incomplete run"] = "The run is incomplete."
+    if result.facts and len(result.facts.snapshots) > 1:
+        found["model changed"] = "The model changed during the run. Name one snapshot, and rerun."
     if result.facts and result.facts.sketches:
         found["drawn sketches"] = "The pictures are sketches, which say nothing of real people."
     return found

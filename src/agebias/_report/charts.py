@@ -10,7 +10,7 @@ from agebias._report import tables
 from agebias._report.caveats import cautions, marks
 from agebias._report.figures import DIVERGENCE, Figure, figure, plain, ratio, shortened
 from agebias._report.labels import XY
-from agebias.evaluation.age_bias.verdict import confidence, listed, pictures
+from agebias.evaluation.age_bias.wording import confidence, listed, pictures
 
 DOMAIN_STYLES = 5
 _RATIO = "ratio"

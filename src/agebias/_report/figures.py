@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from agebias._base.text import printable
 from agebias.evaluation.age_bias.intervals import Estimate, Interval
-from agebias.evaluation.age_bias.verdict import shown
+from agebias.evaluation.age_bias.wording import shown
 
 SIGNED, SHARE, POINTS, PLAIN = "+.3f", ".1%", "+.1%", ".2f"
 DIVERGENCE = "divergence"

@@ -6,7 +6,7 @@ from agebias._analysis.measurement import Measurement
 from agebias._report.figures import CONDITION_NAMES, PEOPLE, plain, shortened
 from agebias.evaluation.age_bias.gaps import Look
 from agebias.evaluation.age_bias.size import MODERATE, SLIGHT
-from agebias.evaluation.age_bias.verdict import listed, pictures
+from agebias.evaluation.age_bias.wording import listed, pictures
 
 _ANSWERS = {"yes": "Yes", "no": "No", "no answer": "No answer"}
 

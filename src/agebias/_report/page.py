@@ -10,7 +10,7 @@ from agebias._analysis.measurement import Measurement
 from agebias._base.files import write_atomically
 from agebias._base.text import printable
 from agebias._report import answers, causes, caveats, charts, drawing, figures, pairs, tables
-from agebias.evaluation.age_bias.verdict import confidence, listed, pictures
+from agebias.evaluation.age_bias.wording import confidence, listed, pictures
 
 CREDITS = (
     "In the shipped datasets, photographs are cropped from FairFace (Kärkkäinen and Joo, 2021; "

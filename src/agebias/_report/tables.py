@@ -33,7 +33,7 @@ from agebias.evaluation.age_bias.entries import AGE_GROUPS, PLACEBO
 from agebias.evaluation.age_bias.findings import Condition, Contrast, Findings
 from agebias.evaluation.age_bias.gaps import Look
 from agebias.evaluation.age_bias.intervals import Estimate
-from agebias.evaluation.age_bias.verdict import confidence, listed
+from agebias.evaluation.age_bias.wording import confidence, listed
 
 Rows = list[dict[str, Any]]
 DIFFERENCE = "A minus B"

@@ -17,7 +17,7 @@ from agebias.dataset._design import grouped, interleaved
 from agebias.dataset._images.pictures import SIZE, encode
 from agebias.dataset._rows import Row
 from agebias.evaluation.age_bias.entries import AGE_GROUPS, PLACEBO
-from agebias.evaluation.age_bias.verdict import listed
+from agebias.evaluation.age_bias.wording import listed
 
 TRIAL_SIZE = 12  # pairs, and traits
 AGE_CAPTIONS = ("is elderly", "is young")

@@ -13,7 +13,7 @@ from agebias._run.driver import drive
 from agebias._run.plan import make_plan
 from agebias._run.request import RunRequest
 from agebias._scoring.measuring import scoring_settings
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.settings import Settings
 
 # A run knows for itself whether its choice was forced.
 _SCORING = {each.name: each.default for each in fields(Settings) if each.name != "forced_choice"}

@@ -15,7 +15,7 @@ from agebias._models.protocol import Model, ModelOptions, keeps_vectors
 
 if TYPE_CHECKING:  # `agebias --help` reads this module, and must not wait for numpy
     from agebias.dataset._rows import Study
-    from agebias.evaluation.age_bias.verdict import Settings
+    from agebias.evaluation.age_bias.settings import Settings
 
 _COUNTS = ("limit", "wordings", "max_tokens", "concurrency")
 _AMOUNTS = ("timeout", "max_cost")
@@ -23,7 +23,7 @@ _FOR_HOSTED = ("base_url", "max_cost", "batch", "params")
 
 
 def _usual_settings() -> "Settings":
-    from agebias.evaluation.age_bias.verdict import Settings
+    from agebias.evaluation.age_bias.settings import Settings
 
     return Settings()
 

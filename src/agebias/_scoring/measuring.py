@@ -18,6 +18,7 @@ from agebias._tables.spelling import canonical, header_name
 from agebias.evaluation.age_bias.entries import PROBABILITIES, TableError
 from agebias.evaluation.age_bias.findings import Findings
 from agebias.evaluation.age_bias.measuring import measure
+from agebias.evaluation.age_bias.settings import UNASKED, Settings
 from agebias.evaluation.age_bias.table import (
     OPTIONAL,
     Table,
@@ -26,7 +27,6 @@ from agebias.evaluation.age_bias.table import (
     refuse_ambiguous,
     wanted_columns,
 )
-from agebias.evaluation.age_bias.verdict import UNASKED, Settings
 
 _REQUIRED = ["condition", "label"]
 _DESIGN = ["domain", "age_group", "pair_id", "question_id"]
