@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 TORCH := $(shell sed -n 's/^torch==//p' constraints.txt)
 
-AGEBIAS_MIRROR ?= $(wildcard ../shared/portraits/mirror)
+AGEBIAS_MIRROR ?= $(realpath ../shared/portraits/mirror)
 export AGEBIAS_MIRROR
 # The install compiles nothing, so Python must be free to keep what it compiles on first use.
 unexport PYTHONDONTWRITEBYTECODE
