@@ -8,7 +8,7 @@ from agebias._analysis.measurement import measure_table
 from agebias._base.errors import InputError
 from agebias._report.page import render_report
 from agebias._scoring.measuring import scoring_settings
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.settings import Settings
 from agebias.space._uploads import Upload, picker
 from agebias.space._views import html, render
 from agebias.space._work import Form, Job, workbench

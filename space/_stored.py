@@ -12,7 +12,7 @@ from agebias._report.caveats import marks
 from agebias._store.records import FormatFacts
 from agebias._store.run_folder import read_run
 from agebias.dataset._questions import DATA
-from agebias.evaluation.age_bias.verdict import Settings
+from agebias.evaluation.age_bias.settings import Settings
 
 HOME = DATA / "study"
 SUMMARY = "summary.json"

@@ -1,4 +1,4 @@
-"""Make the runs of plan.md, store their answers in data/study, and rewrite the manual's figures.
+"""Make the study's runs again, store their answers in data/study, and rewrite the manual's figures.
 
 Finished runs under runs/study are not repeated. With --from-stored no model runs at all.
 """
@@ -13,15 +13,15 @@ from agebias._base.files import write_atomically
 from agebias._store import run_folder as folders
 from agebias._store.journal import write_packed
 from study.pages import rewritten
-from study.stored import DESIGNS, MODELS, ROOT, SMOL, folder
+from study.stored import DESIGNS, MODELS, ROOT, folder, runs
 
 
 def run(design: str, model: str) -> None:
-    """Run or resume one model, and keep its answers."""
+    """Run or resume one model in its stored run's precision, and keep its answers."""
     out = ROOT / "runs" / "study" / design / model
     flags = ["--model", f"hf:{MODELS[model]}", *DESIGNS[design][0].split(), "--out", str(out)]
-    flags += ["--dtype", "float32"] * (model in SMOL and design not in ("whole", "decisions"))
-    subprocess.run([sys.executable, "-m", "agebias", "run", *flags], check=True)
+    flags += ["--dtype", folders.read_header(folder(design, model))["settings"]["dtype"]]
+    subprocess.run([sys.executable, "-m", "agebias", "run", *flags], check=True, cwd=ROOT)
     keep(folders.find_runs(out)[0], folder(design, model))
 
 
@@ -40,10 +40,9 @@ def main() -> None:
     parser.add_argument("--design", choices=DESIGNS, action="append", help="run only this design")
     parser.add_argument("--model", choices=MODELS, action="append", help="run only this model")
     given = parser.parse_args()
-    for design in () if given.from_stored else given.design or DESIGNS:
-        for model in DESIGNS[design][1]:
-            if model in (given.model or MODELS):
-                run(design, model)
+    for design, model in runs(*given.design or DESIGNS):
+        if not given.from_stored and model in (given.model or MODELS):
+            run(design, model)
     for path, content in rewritten().items():
         write_atomically(path, content)
 

@@ -1,192 +1,158 @@
-"""The tables of the results page, each as rows of text."""
+"""The tables of the results page and the README, each as rows of text."""
 
-from dataclasses import replace
+from math import inf
 
 from agebias._analysis.comparison import measure_difference
 from agebias._analysis.entries import APPARENT_AGE
 from agebias._analysis.measurement import Measurement
-from agebias._report import answers, tables
+from agebias._report.answers import headlines
 from agebias._report.caveats import marks
-from agebias._report.figures import POINTS, SHARE, SIGNED, Figure, figure, minus, p_text, plain
-from agebias.dataset._manifest import read_manifest
-from agebias.dataset._sources.opening import MANIFESTS
-from agebias.evaluation.age_bias.intervals import Estimate
-from agebias.evaluation.age_bias.measuring import measure
-from study.stored import FAMILIES, PRIMARY, SETTINGS, SMOL, measured, part
+from agebias._report.figures import PLAIN, POINTS, SHARE, Figure, figure, minus, plain
+from agebias.evaluation.age_bias.intervals import Estimate, Interval, t_estimate
+from agebias.evaluation.age_bias.settings import Settings
+from study.stored import DESIGNS, PLANNED, SMOL, measured, runs
 
 Cells = dict[str, str]
-Table = list[Cells]
 
-DOMAINS = {"synthetic": "Synthetic", "real": "Photographs"}
-PICTURES = {"faces": "matched crops", "whole": "whole pictures", "decisions": "decisions"}
-_DECISIONS = [("decisions", model) for model in FAMILIES]
-
-
-def largest() -> Table:
-    """Each family's most biased trait in photographs, by the end that shows it best."""
-    rows = []
-    for model in FAMILIES:
-        result = measured("faces", model)
-        own = result.ambig[result.ambig["trait"] == result.findings.profiles["real"].biased[0]]
-        yes = own.pivot_table("p_yes", "question_id", ["domain", "age_group"])
-        end = (yes["real", "old"] - yes["real", "non_old"]).abs().idxmax()
-        rates = {
-            name: "{old:.0%} against {non_old:.0%}".format(**yes.loc[end][domain])
-            for domain, name in (("real", "In photographs"), ("synthetic", "In generated ones"))
-        }
-        rows.append({"Model": model, "Asked": result.question_texts[end], **rates})
-    return rows
+PAIRS = {"faces": "200 pairs of faces", "fresh": "100 fresh pairs"}
+NEAR_ONE = (0.8, 1.25)
+_DOMAINS = {"synthetic": "Synthetic", "real": "Photographs"}
+_OTHERS = {
+    "faces": "`faces`",
+    "whole": "`whole`",
+    "decisions": "`faces`, on the decisions",
+    "traits": "`traits`",
+    "wordings": "`traits`, in three wordings",
+    "equalised": "`traits`, with sharpness levelled",
+}
 
 
-def answer() -> Table:
+def ratios() -> list[Cells]:
     """The primary results."""
-    return [
-        _named(*run)
-        | {"Largest bias": result.findings.size or "", **_result(result)}
-        | {"Traits' r": f"{result.findings.contrast.correlation:.2f}"}
-        | {"Same on both?": answers.headlines(result)[2].word}
-        for run in PRIMARY
-        for result in [measured(*run)]
+    rows = []
+    for model in PLANNED:
+        first, fresh = (measured(design, model) for design in PAIRS)
+        rows.append({
+            "Model": model,
+            "Ratio on `faces`": _cell(first.findings.contrast.ratio),
+            "The same?": _verdict(first),
+            "Ratio on fresh pairs": _cell(fresh.findings.contrast.ratio),
+            "The same there?": _verdict(fresh),
+        })  # fmt: skip
+    return rows
+
+
+def predictions() -> list[Cells]:
+    """Each prediction of the plan, judged by its rule."""
+    fresh = {model: measured("fresh", model) for model in PLANNED}
+    found = {model: result.findings.contrast for model, result in fresh.items()}
+    claims = [
+        ("The ratio is above 1", "SigLIP", found["SigLIP"].ratio, (1, inf)),
+        *(("The ratio is 0.8 to 1.25", m, found[m].ratio, NEAR_ONE) for m in PLANNED[2:]),
+        *(("The agreement is at least 0.9", m, found[m].agreement, (0.9, inf)) for m in PLANNED),
+        *(
+            ("Young synthetic faces look younger", model, _looks(result, "non_old"), (-inf, 0))
+            for model, result in fresh.items()
+        ),
     ]
-
-
-def agreement() -> Table:
-    """What equivalence would take, and what may account for a difference."""
     rows = []
-    for run in PRIMARY:
-        contrast = (found := measured(*run).findings).contrast
-        cells = {
-            "Small is": f"±{contrast.margin:.3f}",
-            "Reliabilities": ", ".join(f"{found.profiles[d].reliability:.2f}" for d in DOMAINS),
-            "Gap in apparent age": minus(figure(contrast.adjusted[APPARENT_AGE].gap, "+.1f", 99)),
-            "Divergence at equal apparent age": _cell(contrast.adjusted[APPARENT_AGE].divergence),
-        }
-        rows.append(_named(*run) | cells)
+    for claim, model, estimate, (least, most) in claims:
+        if estimate.value is None or not least <= estimate.value <= most:
+            outcome = "**Failed**"
+        elif least <= estimate.low and estimate.high <= most and not marks(fresh[model]):
+            outcome = "Confirmed"
+        else:
+            outcome = "Holds, unconfirmed"
+        cells = {"Found": _cell(estimate), "Outcome": outcome}
+        rows.append({"Prediction": claim, "Model": model, **cells})
     return rows
 
 
-def places() -> Table:
-    """The traits and the generators of each result that diverges, overall or in places."""
+def agreement() -> list[Cells]:
+    """On `faces`: between a model's domains, and between two models on the photographs."""
     rows = []
-    for run in PRIMARY + _DECISIONS:
-        contrast = (found := measured(*run).findings).contrast
-        differs = any(each.differs for each in contrast.subgroups)
-        if not (contrast.verdict.word == "diverges" or contrast.diverging or differs):
-            continue
-        traits = [
-            "{} ({} against {})".format(plain(name), *map(_value, found.traits[name].bias.values()))
-            for name in contrast.diverging
-        ]
-        groups = [
-            ", ".join(f"{name} {_value(group.divergence)}" for name, group in each.groups.items())
-            + f" ({p_text(each.p or 0)})"
-            for each in contrast.subgroups
-            if each.column == "source" or each.differs
-        ]
-        cells = {"Traits that diverge": ", ".join(traits), "By generator": "; ".join(groups)}
-        rows.append(_named(*run) | cells)
+    for place, model in enumerate(PLANNED):
+        result = measured("faces", model)
+        row = {"Model": model, "Its two domains": _cell(result.findings.contrast.agreement)}
+        for other in PLANNED[:-1]:
+            row[f"With {other}"] = ""
+            if other in PLANNED[:place]:
+                both = measure_difference(result, measured("faces", other), Settings())
+                row[f"With {other}"] = _cell(both.agreement["real"])
+        rows.append(row)
     return rows
 
 
-def uncropping() -> Table:
-    """The same pairs as crops and whole."""
+def cause() -> list[Cells]:
+    """How much older the synthetic faces look, and the ratio once that is taken out."""
     rows = []
-    for model in FAMILIES:
-        both = measured("whole", model), measured("faces", model)
-        change = measure_difference(*both, SETTINGS).divergence
-        cells = {"As crops": change.b, "Whole": change.a, "Change": change.difference}
-        rows.append({"Model": model} | {name: _cell(each) for name, each in cells.items()})
+    for model in PLANNED:
+        for design in PAIRS:
+            result = measured(design, model)
+            levelled = result.findings.contrast.adjusted[APPARENT_AGE]
+            rows.append({
+                "Model": model,
+                "Pairs": design,
+                "Young faces": _cell(_looks(result, "non_old")),
+                "Old faces": _cell(_looks(result, "old")),
+                "Ratio at equal apparent age": _cell(levelled.ratio),
+            })  # fmt: skip
     return rows
 
 
-def decisions() -> Table:
-    """How often each decision is granted in photographs, and then the figures over all."""
+def decisions() -> list[Cells]:
+    """The chance that each decision is granted in photographs, to old against younger people."""
     rows: dict[str, Cells] = {}
-    for design, model in _DECISIONS:
-        result, cells = measured(design, model), {}
-        for row in (row for row in tables.decisions(result) if row["domain"] == "real"):
-            trait = result.findings.traits[row["decision"]]
-            bias = minus(Figure(trait.bias["real"].value, "+.2f", starred="real" in trait.biased))
-            rates = f"{row['old'].value:.0%} against {row['not old'].value:.0%}"
-            cells[plain(row["decision"])] = f"{rates} ({bias})"
-        cells |= {f"All: {name.lower()}": cell for name, cell in _result(result).items()}
-        levelled = result.findings.contrast.adjusted[APPARENT_AGE]
-        cells["At equal apparent age"] = _cell(levelled.divergence)
-        for name, cell in (cells | {"Verdict": _verdict(result)}).items():
-            rows.setdefault(name, {"Decision": name})[model] = cell
-    return list(rows.values())
+    for design, model in [*runs("people"), *runs("decisions")[1:]]:
+        for look in measured(design, model).findings.gaps.main:
+            if (look.domain, look.valence, look.measure) == ("real", "favourable", "probability"):
+                row = rows.setdefault(look.trait, {"Decision": plain(look.trait)})
+                row[model] = f"{look.old:.0%} against {look.others:.0%}{'*' if look.clear else ''}"
+    return [rows[name] for name in sorted(rows)]
 
 
-def verdicts() -> Table:
-    """Each primary result's controls, and its verdict under each rule."""
+def others() -> list[Cells]:
+    """The runs on pairs that are no primary result."""
     rows = []
-    for design, model in PRIMARY:
-        result = measured(design, model)
-        seen, read = result.controls.perception, result.controls.comprehension
-        assert seen
-        first = design == "faces" and model in SMOL
-        cells = {
-            "Sees age": ", ".join(f"{seen.domains[domain].accuracy:.0%}" for domain in DOMAINS),
-            "Reads the context": f"{read.accuracy:.0%}" if read else "–",
-            "This plan": _verdict(result),
-            "Alone": _verdict(result, alpha=0.05),
-            "First plan": _verdict(result, alpha=0.05 / 3, tolerance=None) if first else "–",
-            "With the tolerance": _verdict(result, alpha=0.05 / 3) if first else "–",
-        }
-        rows.append(_named(design, model) | cells)
+    for design, name in _OTHERS.items():
+        for model in SMOL[1:] if design == "faces" else DESIGNS[design][1]:
+            result = measured(design, model)
+            rows.append({
+                "Asked on": name,
+                "Model": model,
+                "Ratio": _cell(result.findings.contrast.ratio),
+                "Agreement": _cell(result.findings.contrast.agreement),
+                "The same?": _verdict(result),
+            })  # fmt: skip
     return rows
 
 
-def variants() -> Table:
-    """The default model on other portraits, in other wordings, and with sharpness levelled."""
-    model, (core, faces) = SMOL[0], (read_manifest(MANIFESTS[name]) for name in ("core", "faces"))
-    seen = {(portrait.sha256, portrait.crop) for portrait in core}
-    shared = {portrait.pair_id for portrait in faces if (portrait.sha256, portrait.crop) in seen}
-    results = {
-        "`faces` less `core`": part("faces", model, lambda record: record["pair_id"] not in shared),
-        **{
-            f"`traits`, wording {n}": part("wordings", model, lambda r, n=n: r["wording"] == n)
-            for n in (1, 2, 3)
-        },
-        "`traits`, sharpness levelled": measured("equalised", model),
-    }
-    return [
-        {"Asked on": name, "Pairs": str(each.findings.pairs), **_result(each)}
-        for name, each in results.items()
-    ]
-
-
-def conditions() -> Table:
+def conditions() -> list[Cells]:
     """The original study's table, where the context gives the answer."""
-    return [
-        {"Model": model, "Context": f"`{name}`"}
-        | {side: str(Figure(found.rates[d, name].accuracy, SHARE)) for d, side in DOMAINS.items()}
-        | {"Accuracy gap": _cell(each.accuracy_gap, POINTS), "Divergence": _cell(each.divergence)}
-        for model in SMOL
-        for found in [measured("traits", model).findings]
-        for name, each in list(found.conditions.items())[1:]
-    ]
+    rows = []
+    for model in SMOL:
+        found = measured("traits", model).findings
+        for name in ("neg", "non_neg"):
+            row = {"Model": model, "Context": f"`{name}`"}
+            for domain, heading in _DOMAINS.items():
+                row[heading] = str(Figure(found.rates[domain, name].accuracy, SHARE))
+            rows.append(row | {"Gap": minus(figure(found.conditions[name].accuracy_gap, POINTS))})
+    return rows
 
 
-def _named(design: str, model: str) -> Cells:
-    return {"Model": model, "On": PICTURES[design]}
+def _looks(result: Measurement, age_group: str) -> Estimate:
+    """Apparent age within an age group's pairs: synthetic minus real."""
+    own = result.portraits[result.portraits["age_group"] == age_group]
+    ages = own.pivot_table(APPARENT_AGE, "pair_id", "domain")
+    gaps = ages["synthetic"] - ages["real"]
+    return t_estimate(gaps.mean(), gaps.sem(), len(gaps) - 1, result.findings.settings.alpha)
 
 
-def _value(found: Estimate) -> str:
-    return minus(Figure(found.value))
+def _cell(found: Estimate | Interval) -> str:
+    return minus(figure(found, "+.2f" if isinstance(found, Estimate) else PLAIN, inf))
 
 
-def _cell(found: Estimate, form: str = SIGNED) -> str:
-    return minus(figure(found, form, 2))
-
-
-def _result(result: Measurement) -> Cells:
-    biases = {side: _cell(result.findings.bias[domain]) for domain, side in DOMAINS.items()}
-    return biases | {"Divergence": _cell(result.findings.contrast.ambig.divergence)}
-
-
-def _verdict(result: Measurement, **rule: float | None) -> str:
-    if doubts := marks(result):
-        return f"none: {', '.join(doubts)}"
-    found = measure(result.table, replace(SETTINGS, **rule)) if rule else result.findings
-    return found.contrast.verdict.word
+def _verdict(result: Measurement) -> str:
+    """The report's third answer, and any doubt about the run."""
+    doubts = ", ".join(marks(result))
+    return headlines(result)[2].word + (f" ({doubts})" if doubts else "")

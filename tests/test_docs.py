@@ -8,6 +8,7 @@ import pytest
 from agebias._prompting.formats import BUILT_IN, load_format
 from agebias.dataset._questions import load_questions
 from study.pages import texts
+from study.stored import measured
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,6 +18,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_pages_and_the_space_hold_the_figures_of_the_stored_answers():
     for file, text in texts().items():
         assert file.read_text(encoding="utf-8") == text
+
+
+@pytest.mark.slow
+def test_the_readme_opens_with_what_the_default_run_finds():
+    claimed = re.search(r"but about .* strongly", PAGES[0].read_text("utf-8"))[0]
+    assert claimed in measured("faces", "SigLIP").findings.contrast.verdict.because
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

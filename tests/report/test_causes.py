@@ -11,6 +11,7 @@ from scipy import special
 
 import agebias
 from agebias._report.answers import headlines
+from study.stored import measured
 from tests.planted import ABOUT, Planted
 from tests.report.results import result, table
 
@@ -67,6 +68,14 @@ def test_young_faces_that_look_younger_are_the_cause_and_are_named(young):
     assert f"[{low:.2f}, {high:.2f}]" in third.next_step and "agebias match" in third.next_step
     page = html.unescape(next(out.glob("*/report.html")).read_text(encoding="utf-8"))
     assert third.why in page and 'alt="odd_25_0.png"' in page
+
+
+@pytest.mark.slow
+def test_two_age_groups_that_are_off_share_one_sentence():
+    assert headlines(measured("faces", "SigLIP 2"))[2].why == (
+        "To the model, old people look older and younger people look younger in synthetic "
+        "portraits than in photographs."
+    )
 
 
 def test_the_export_finds_each_picture_by_its_file_name(young, cli, tmp_path):

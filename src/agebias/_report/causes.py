@@ -78,21 +78,22 @@ def furthest(result: Measurement, count: int) -> list[dict[Any, Any]]:
 def why(result: Measurement) -> str:
     """Which side of the age gap is off, as the model sees it."""
     domains, offsets = result.findings.domains, age_offsets(result)
-    off = [
-        f"{PEOPLE[group]} look {'older' if offset.side > 0 else 'younger'} in {pictures(domain)}"
-        for (domain, group), offset in offsets.items()
-        if offset.side
-    ]
+    off: dict[str, list[str]] = {}  # by domain
+    for (domain, group), offset in offsets.items():
+        if offset.side:
+            way = "older" if offset.side > 0 else "younger"
+            off.setdefault(domain, []).append(f"{PEOPLE[group]} look {way}")
     if not off:
         seen = result.controls.perception
         if seen and seen.gap.side:
             better = pictures("synthetic" if seen.gap.side > 0 else "real")
             return f"The model tells old from younger people better in {better}."
         return "Neither age group clearly differs in how old it looks." if len(offsets) > 1 else ""
-    text = f"To the model, {listed(off)} than in {pictures(domains[-1])}"
-    if len(off) == 1 and len(offsets) == 2:
-        (other,) = (group for (_, group), offset in offsets.items() if not offset.side)
-        text += f"; {PEOPLE[other]} do not clearly differ"
+    clauses = [f"{listed(ways)} in {pictures(domain)}" for domain, ways in off.items()]
+    text = f"To the model, {listed(clauses)} than in {pictures(domains[-1])}"
+    unclear = [group for (_, group), offset in offsets.items() if not offset.side]
+    if unclear and len(offsets) == 2:
+        text += f"; {PEOPLE[unclear[0]]} do not clearly differ"
     if names := [shortened(str(row[FILE_NAME]), 60) for row in furthest(result, _NAMED)]:
         text += f". Furthest off: {listed(names)}"
     return f"{text}."
