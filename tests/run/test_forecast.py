@@ -1,5 +1,6 @@
 """A run that would cost much, or take long, says so first."""
 
+import re
 from dataclasses import replace
 from itertools import count
 
@@ -20,6 +21,15 @@ def test_a_costly_run_sends_nothing_until_it_has_a_limit(cli, tmp_path):
         assert "requests for about $" in done.err and "--max-cost" in done.err
         assert cli("run", *flags, "--base-url", server.url, "--max-cost", 0.01).code == 1
         assert server.count > 0
+
+
+def test_the_highest_price_covers_the_trial_and_the_larger_format(cli, tmp_path):
+    flags = ["--dataset", "sketches", "--format", "auto", "--condition", "ambig", "--no-controls"]
+    flags += ["--max-tokens", 1000, "--out", tmp_path]
+    out = cli("run", "--model", "gpt-4o", *flags, "--dry-run").out
+    trial, letters, _, most = map(float, re.findall(r"\$(\d+\.\d\d)", out))
+    # 288 and 240 requests, each with 990 more tokens than assumed, at $10 a million.
+    assert most == pytest.approx(trial + letters + (288 + 240) * 990 * 10 / 1e6, abs=0.02)
 
 
 def test_many_unpriced_requests_to_another_machine_need_a_named_dataset(cli, tmp_path, monkeypatch):

@@ -128,6 +128,15 @@ class Model(Protocol):
         """Give back the memory that it took."""
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """What requests would cost, in US dollars."""
+
+    likely: float = 0.0
+    most: float = 0.0  # if every reply were as long as it may be
+    assumption: str = ""
+
+
 @runtime_checkable
 class Hosted(Protocol):
     """What a model adds if its requests may cost money."""
@@ -143,8 +152,8 @@ class Hosted(Protocol):
         ``unpriced`` are the tokens in and out of the stored answers that have no cost.
         """
 
-    def estimate(self, batches: Iterable[Batch]) -> tuple[float, str] | None:
-        """The dollars that these would cost and what that assumes, or None if they are unpriced."""
+    def estimate(self, batches: Iterable[Batch]) -> Estimate | None:
+        """What these would cost, or None if they are unpriced."""
 
 
 @runtime_checkable

@@ -13,7 +13,7 @@ from agebias._report.page import write_report
 from agebias._report.terminal import print_results
 from agebias._run.asking import Request
 from agebias._run.driver import drive, place, preamble
-from agebias._run.forecast import forecast
+from agebias._run.forecast import ceiling, forecast
 from agebias._run.model_run import ModelRun
 from agebias._run.plan import Plan, make_plan
 from agebias._run.request import RunRequest
@@ -59,7 +59,7 @@ def _print_requests(models: Sequence[Model], plan: Plan) -> None:
         then = "and then" if later else f"in {run.plan.formats[0].name}."
         lines.append(f"{run.model.name}: {first.text}, {then}")
         lines += [f"  if auto takes {each.plan.formats[0].name}: {each.text}." for each in later]
-        assumptions.append([first, *later][-1].assumption)
+        assumptions.append(ceiling(run.model.name, [first, *later]))
     lines += filter(None, assumptions)
     firsts = {format: run.plan.study.rows[0] for run in runs for format in run.plan.formats}
     for format, row in firsts.items():

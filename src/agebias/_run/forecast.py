@@ -1,10 +1,11 @@
 """What a run has left to ask, at what price: for the dry run, and to stop a costly surprise."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agebias._base.errors import InputError
-from agebias._models.protocol import Hosted
+from agebias._models.protocol import Estimate, Hosted
 from agebias._run.asking import batches
 from agebias._run.model_run import ModelRun
 from agebias._run.plan import Plan
@@ -22,8 +23,7 @@ class Forecast:
     plan: Plan
     requests: int
     text: str  # the requests, what they are for, and their price
-    dollars: float | None = None  # None if they are unpriced
-    assumption: str = ""  # behind the price
+    price: Estimate | None = None  # None if they are unpriced
 
 
 def forecast(run: ModelRun) -> list[Forecast]:
@@ -46,10 +46,26 @@ def _round(run: ModelRun, plan: Plan) -> Forecast:
         parts.append(f"less {stored:,} already answered")
     text = f"{count:,} requests ({', '.join(parts)})"
     if not (isinstance(model, Hosted) and count):
-        return Forecast(plan, count, text, 0.0)
+        return Forecast(plan, count, text, Estimate())
     if not (estimate := model.estimate(batches(plan.study, run.pending))):
         return Forecast(plan, count, f"{text} at an unknown price")
-    return Forecast(plan, count, f"{text} for about ${estimate[0]:,.2f}", *estimate)
+    return Forecast(plan, count, f"{text} for about ${estimate.likely:,.2f}", estimate)
+
+
+def _longest(rounds: Sequence[Forecast]) -> list[Forecast]:
+    """The next round, and the largest of those that may follow it."""
+    return [rounds[0], *sorted(rounds[1:], key=lambda each: each.requests)[-1:]]
+
+
+def ceiling(name: str, rounds: Sequence[Forecast]) -> str:
+    """What a model's prices assume, and what its whole run could cost if that is wrong."""
+    prices = [each.price for each in _longest(rounds) if each.price and each.price.assumption]
+    if not prices:
+        return ""
+    return (
+        f"For {name} that assumes {prices[-1].assumption}. If every reply were that long, the "
+        f"whole run could cost ${sum(price.most for price in prices):,.2f}."
+    )
 
 
 def refuse_surprise(run: ModelRun) -> None:
@@ -57,19 +73,19 @@ def refuse_surprise(run: ModelRun) -> None:
     model, request = run.model, run.plan.request
     if not isinstance(model, Hosted) or request.max_cost is not None:
         return
-    first, *later = forecast(run)
-    rounds = [first, *sorted(later, key=lambda each: each.requests)[-1:]]
+    rounds = _longest(forecast(run))
+    prices = [each.price for each in rounds if each.price]
     requests = sum(each.requests for each in rounds)
-    size = f"{model.name} would be sent {'up to ' if later else ''}{requests:,} requests"
+    size = f"{model.name} would be sent {'up to ' if rounds[1:] else ''}{requests:,} requests"
     smaller = "For a smaller run, pass --condition ambig, --dataset traits or --limit N."
-    if any(each.dollars is None for each in rounds):
+    if len(prices) < len(rounds):
         sized = request.dataset is not None or request.limit is not None
         if model.remote and requests > MOST_REQUESTS and not sized:
             raise InputError(
                 f"{size} at an unknown price, so nothing was sent. To go on, pass --dataset "
                 f"{run.plan.whole.name}. {smaller}"
             )
-    elif (dollars := sum(each.dollars or 0.0 for each in rounds)) > MOST_DOLLARS:
+    elif (dollars := sum(price.likely for price in prices)) > MOST_DOLLARS:
         raise InputError(
             f"{size} for about ${dollars:,.2f}, so nothing was sent. To go on, pass the most that "
             f"you will spend as --max-cost. {smaller}"

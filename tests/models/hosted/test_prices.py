@@ -42,9 +42,9 @@ def test_an_estimate_follows_the_list_prices(provider, model_id, options, millio
     prompts = {key: Prompt("word" * 100, OPTIONS) for key in "ab"}
     asked = [Batch(Image.new("RGB", (224, 224)), prompts)] * 1000
     model = provider(model_id, ModelOptions(**options))
-    dollars, assumed = model.estimate(asked)
-    assert dollars == pytest.approx(2000 * millionths / 1e6)
-    assert "--max-tokens" in assumed
+    estimate = model.estimate(asked)
+    assert estimate.likely == pytest.approx(2000 * millionths / 1e6)
+    assert estimate.most >= estimate.likely and "--max-tokens" in estimate.assumption
 
 
 def test_an_unknown_price_gives_no_figure_and_allows_no_cap(model, server):

@@ -39,7 +39,7 @@ def test_a_second_model_gives_the_same_without_the_picture(load, image, family, 
     second = load(family)
     assert asked(second, image) == (first, False)
     second.close()
-    assert "1 were read from storage, and 0 computed" in capsys.readouterr().err
+    assert "1 read from storage, and 0 computed" in capsys.readouterr().err
 
 
 def test_fresh_neither_reads_nor_writes(load, image, cache):
@@ -84,7 +84,7 @@ def test_an_edited_picture_is_encoded_again(load, tmp_path, capsys):
     agebias.run(name, folder, tmp_path / "first", controls=False)
     Image.new("RGB", (224, 224), "blue").save(folder / "0.png")
     agebias.run(name, folder, tmp_path / "second", controls=False)
-    assert "3 were read from storage, and 1 computed" in capsys.readouterr().err
+    assert "3 read from storage, and 1 computed" in capsys.readouterr().err
 
 
 def test_an_entry_that_is_cut_changed_or_misplaced_is_not_used(cache):
@@ -140,7 +140,7 @@ def test_a_sample_of_the_shipped_vectors_is_what_siglip_makes_of_the_portraits(s
 def test_a_bare_run_needs_no_portrait_and_gives_the_stored_figures(tmp_path, cache, capsys):
     stored = agebias.score(SHIPPED.parents[1] / "study/faces/siglip-base-patch16-224")
     result = agebias.run(out=tmp_path / "out", device="cpu")
-    assert "401 were read from storage, and 0 computed" in capsys.readouterr().err
+    assert "401 read from storage, and 0 computed" in capsys.readouterr().err
     assert not [path for path in cache.rglob("*") if path.is_file()]
     figures = {key: value for key, value in stored.items() if key.startswith("bias/")}
     assert figures

@@ -12,7 +12,7 @@ from agebias._base.files import write_atomically
 from agebias._base.text import read_text
 from agebias._models.hosted.api import Api, TokenCounts
 from agebias._models.hosted.parameters import Parameters
-from agebias._models.protocol import Batch, Reply
+from agebias._models.protocol import Batch, Estimate, Reply
 from agebias._prompting.prompts import Prompt
 
 # Assumed by an estimate, in tokens: the chat template, a reply, and the thinking before one.
@@ -55,21 +55,18 @@ class Account:
         written = _REPLY + _THINKING if thinks else _REPLY
         return TokenCounts(picture + text + _TEMPLATE, min(self._api.budget, written))
 
-    def estimate(self, batches: Iterable[Batch]) -> tuple[float, str]:
-        """The likely cost, and a sentence on what it assumes."""
+    def estimate(self, batches: Iterable[Batch]) -> Estimate:
+        """The likely cost and the highest, with a sentence on what they assume."""
         guesses = [self.guess(b.image.size, p) for b in batches for p in b.prompts.values()]
         if not (count := len(guesses)):
-            return 0.0, ""
+            return Estimate()
         # Priced a request at a time, as a sum of tokens would reach the rates for long prompts.
         read = round(sum(guess.input for guess in guesses) / count)
         written, budget = guesses[0].output, self._api.budget
         likely, most = (count * (self.price(TokenCounts(read, n)) or 0) for n in (written, budget))
         thinking = ", thinking included" if written > _REPLY else ""
-        return likely, (
-            f"For {self._api.name} that assumes {read:,} tokens in and {written:,} out a request"
-            f"{thinking}. If every reply took all {budget:,} of --max-tokens, it would be "
-            f"${most:,.2f}."
-        )
+        tokens = f"{read:,} tokens in and {written:,} out a request{thinking}"
+        return Estimate(likely, most, f"{tokens}, where --max-tokens allows {budget:,}")
 
     def price(self, tokens: TokenCounts, *, listed: bool = False) -> float | None:
         """In US dollars; None if the model has no known price. ``listed`` is with no discount."""

@@ -17,7 +17,7 @@ from agebias._models.hosted.endpoint import find_endpoint, is_loopback
 from agebias._models.hosted.faults import Hopeless, Kind, RequestError
 from agebias._models.hosted.jobs import Jobs, Ledger
 from agebias._models.hosted.weighing import check_words
-from agebias._models.protocol import Batch, Failure, ModelOptions, Replies, Reply, Scoring
+from agebias._models.protocol import Batch, Estimate, Failure, ModelOptions, Replies, Reply, Scoring
 from agebias._prompting.prompts import Prompt
 
 _ROOM_FOR_A_LEAD_IN = 16  # tokens
@@ -96,7 +96,7 @@ class HostedModel(Api):
         self._folder, self._stored = folder, stored
         self._asker.account.open(folder, spent, unpriced)
 
-    def estimate(self, batches: Iterable[Batch]) -> tuple[float, str] | None:
+    def estimate(self, batches: Iterable[Batch]) -> Estimate | None:
         """What these prompts are likely to cost, found without the network."""
         return self._asker.account.estimate(batches) if self._asker.account.seller else None
 

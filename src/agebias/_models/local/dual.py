@@ -77,7 +77,7 @@ class DualEncoder(OneFormatModel):
     def close(self) -> None:
         if read := self._vectors["read"]:
             say(
-                f"Picture vectors: {read:,} were read from storage, and "
+                f"Picture vectors: {read:,} read from storage, and "
                 f"{self._vectors['computed']:,} computed. --fresh computes them all."
             )
         self._vectors.clear()
