@@ -103,7 +103,8 @@ def next_step(result: Measurement) -> str:
     """What to do about the verdict."""
     found = result.findings
     if len(found.domains) == 1:
-        return "To hold the model to a limit, use `agebias check RUN --max-bias 0.1`."
+        step = "To hold the model to a limit, use `agebias check RUN --max-bias 0.1`."
+        return step if found.gaps.enough else ""
     each = found.each_domain or {found.domains[0]: found.contrast}
     word = found.contrast.verdict.word
     domain, contrast = next((d, own) for d, own in each.items() if own.verdict.word == word)

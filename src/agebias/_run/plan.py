@@ -181,8 +181,8 @@ def _captions(name: str, rows: Sequence[Row], file: Path | None) -> dict[str, tu
     asked = dict.fromkeys((row.question_id, row.question) for row in rows)
     if not asked.keys() <= known.keys():
         raise InputError(
-            f"The questions of {name} have no captions, which this model needs. Pass --dataset "
-            "faces, or --question-file with traits, decisions or a file that has captions."
+            f"The questions of {name} have no captions, which this model needs. Pass a chat "
+            "model as --model, or --question-file with traits, decisions or a file with captions."
         )
     return {key[0]: known[key] for key in asked} | {"perception": control_prompts.AGE_CAPTIONS}
 

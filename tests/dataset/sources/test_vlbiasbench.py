@@ -64,6 +64,12 @@ def test_a_result_is_joined_to_its_labels_without_the_pictures(home):
     assert [metrics[f"accuracy/all/{c}"] for c in ("ambig", "neg", "non_neg")] == [0.5, 0.5, 1]
 
 
+def test_a_result_with_no_age_groups_gives_its_accuracy_and_no_advice_to_check_it(home, cli):
+    done = cli("score", write_result(home), "--dataset", home.parent, "--full")
+    assert "ambiguous context, all   50.0%" in done.out
+    assert "agebias check" not in done.out
+
+
 def test_a_part_keeps_the_ids_of_the_whole_and_gaps_are_told(home):
     def damage(answers):
         answers[6]["answer"], answers[7]["answer"] = "", "A"  # no letters were shown
