@@ -16,7 +16,7 @@ from agebias.evaluation.age_bias.settings import Settings
 
 HOME = DATA / "study"
 SUMMARY = "summary.json"
-DESIGNS = {"faces": "cropped faces", "fresh": "fresh faces", "whole": "uncropped pictures"}
+DESIGNS = {"faces": "cropped faces", "fresh": "other faces", "whole": "uncropped pictures"}
 
 
 @dataclass(frozen=True)
